@@ -1,0 +1,30 @@
+"""Finds the recommender that holds up best under distribution shift, and serves it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Handed on lazily, so that importing one part never pays for torch, Ray or MLflow.
+_HOMES = {
+    "InputError": "errors",
+    "Recommender": "ranking.recommender",
+    "inspect": "api.inspect",
+    "datasets": "api.datasets",
+    "train": "api.train",
+    "sweep": "api.sweep",
+    "recommend": "api.recommend",
+    "serve": "api.serve",
+    "report": "api.report",
+    "ui": "api.ui",
+    "promote": "api.promote",
+    "rollback": "api.promote",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from steadyrec.errors import InputError as InputError
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'steadyrec' has no attribute {name!r}")
+    return getattr(import_module(f"steadyrec.{_HOMES[name]}"), name)

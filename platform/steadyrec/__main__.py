@@ -1,0 +1,3 @@
+from steadyrec.cli.app import main
+
+main()

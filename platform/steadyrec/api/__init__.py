@@ -1,0 +1,1 @@
+"""The public steps as functions, one module for each."""

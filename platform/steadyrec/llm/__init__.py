@@ -1,0 +1,1 @@
+"""Prompts, engines, stored answers, LoRA and text vectors."""

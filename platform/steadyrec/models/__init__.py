@@ -1,0 +1,1 @@
+"""The methods, and the loop that trains them."""

@@ -1,0 +1,1 @@
+"""The hot paths, each written once, for the CPU and CUDA."""

@@ -1,0 +1,1 @@
+"""What a method needs before it trains, computed once and stored."""

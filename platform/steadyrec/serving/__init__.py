@@ -1,0 +1,1 @@
+"""The recommendation endpoint on Ray Serve."""

@@ -1,0 +1,1 @@
+"""Search spaces, trials, finalists and the champion."""

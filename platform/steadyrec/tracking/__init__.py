@@ -1,0 +1,1 @@
+"""MLflow runs, the pyfunc and the model registry."""
