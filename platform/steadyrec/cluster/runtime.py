@@ -1,0 +1,88 @@
+"""Joining a Ray cluster, or starting a private one that keeps to this machine."""
+
+import logging
+import os
+import secrets
+import site
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants, services
+
+from steadyrec.errors import InputError, SteadyrecError
+from steadyrec.workspace import Workspace
+
+_LOCAL_ENVIRONMENT = {
+    # Despite its name, this is what keeps Ray on loopback, on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    # Under `uv run`, Ray would build a second environment for its workers.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+_DASHBOARD_HOME = Path(__file__).with_name("dashboard_home")
+# Workers' output stays in Ray's log folder; their exceptions still reach the caller.
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+
+
+def connect(workspace: Workspace) -> None:
+    """Join the cluster at RAY_ADDRESS, which Ray sets for a job, or else start a private one. Idempotent."""
+    if ray.is_initialized():
+        return
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    if address == "local":
+        start_local(workspace, include_dashboard=False)
+    elif address.startswith(("http://", "https://")):
+        raise InputError(f"RAY_ADDRESS={address} is a dashboard. Use `ray job submit`, or unset RAY_ADDRESS.")
+    else:
+        try:
+            ray.init(address, **_QUIET)
+        except ConnectionError as error:
+            raise SteadyrecError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from None
+
+
+def start_local(workspace: Workspace, **options: Any) -> Any:
+    """Start a Ray on loopback that dies with this process, and return its context. `options` go to `ray.init`."""
+    with local_nodes(workspace):
+        return ray.init("local", **_QUIET, **options)
+
+
+@contextmanager
+def local_nodes(workspace: Workspace) -> Iterator[None]:
+    """Ray nodes started in here bind to loopback, make no outbound call and write nothing to the home folder."""
+    os.environ.update(_LOCAL_ENVIRONMENT)
+    # Ray read these two variables when it was imported.
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    _choose_token()
+    start_dashboard = services.start_api_server
+
+    def start_dashboard_away_from_home(*arguments: Any, **keywords: Any) -> Any:
+        # Every head has this process, dashboard or not, and no setting stops its cloud queries: see the file in that
+        # folder. Only this process is moved, so that workers and jobs keep the user's caches and credentials.
+        with patch.dict(os.environ, HOME=str(_DASHBOARD_HOME), PYTHONUSERBASE=site.getuserbase()):
+            return start_dashboard(*arguments, **keywords)
+
+    with (
+        patch.dict(os.environ, STEADYREC_HOME=workspace.location),
+        patch.object(services, "start_api_server", start_dashboard_away_from_home),
+    ):
+        yield
+
+
+def _choose_token() -> None:
+    """Use the user's token if there is one, and else one that lives only in memory. Ray would write a file."""
+    if os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        return
+    standard = Path.home() / ".ray" / "auth_token"
+    if standard.exists():
+        os.environ["RAY_AUTH_TOKEN_PATH"] = str(standard)
+    else:
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
