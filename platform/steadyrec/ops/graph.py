@@ -1,0 +1,135 @@
+"""Propagation over an undirected graph."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+
+def sum_rows(table: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
+    """A CSR matrix times `table`, without gradients. This kernel is faster than torch's sparse product."""
+    return embedding_bag(
+        rows, table.detach(), offsets, mode="sum", per_sample_weights=weights.detach(), include_last_offset=True
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A symmetric adjacency matrix in CSR form. Each edge is two entries, one in each direction."""
+
+    offsets: Tensor  # int32, for each node and one more
+    neighbours: Tensor  # int32, for each entry
+    edges: Tensor  # int32, for each entry: the number of its edge
+    weights: Tensor  # for each entry
+
+    @classmethod
+    def of(cls, left: np.ndarray, right: np.ndarray, nodes: int, device: torch.device | str = "cpu") -> "Graph":
+        """The graph with an edge between each `left` and `right` node, weighted by 1 / sqrt(degree x degree)."""
+        sources, targets = np.concatenate([left, right]), np.concatenate([right, left])
+        order = np.argsort(sources, kind="stable")
+        offsets = np.concatenate([[0], np.cumsum(np.bincount(sources, minlength=nodes))])
+        arrays = offsets, targets[order], order % max(len(left), 1)
+        return _normalised(*(torch.as_tensor(array, dtype=torch.int32, device=device) for array in arrays))
+
+    @property
+    def nodes(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def degrees(self) -> Tensor:
+        return self.offsets.diff()
+
+    @cached_property
+    def sources(self) -> Tensor:
+        """For each entry, the node whose row it is in."""
+        return torch.repeat_interleave(self.degrees, output_size=len(self.neighbours))
+
+    def subgraph(self, kept_edges: Tensor) -> "Graph":
+        """The edges that a mask keeps, weighted by their own degrees. They keep their numbers."""
+        entries = kept_edges.index_select(0, self.edges).nonzero().squeeze(1)
+        offsets = torch.searchsorted(entries, self.offsets.long(), out_int32=True)
+        return _normalised(offsets, self.neighbours.index_select(0, entries), self.edges.index_select(0, entries))
+
+    def scaled(self, edge_scales: Tensor) -> "Graph":
+        """The same graph with each edge's weight multiplied. Gradients reach the scales."""
+        return replace(self, weights=self.weights * edge_scales.index_select(0, self.edges))
+
+    def multiply(self, vectors: Tensor) -> Tensor:
+        """A x, differentiable any number of times in the vectors and in the scales."""
+        return _Product.apply(self.weights, vectors, self)
+
+    def propagate(self, vectors: Tensor, layers: int) -> Tensor:
+        """x + A x + ... + A^layers x: LightGCN's sum of layers."""
+        if not self.weights.requires_grad:
+            return _LayerSum.apply(vectors, self, layers)
+        total = vectors
+        for _ in range(layers):
+            total = vectors + self.multiply(total)
+        return total
+
+
+def _normalised(offsets: Tensor, neighbours: Tensor, edges: Tensor) -> Graph:
+    degrees = offsets.diff()
+    scales = degrees.float().rsqrt()
+    weights = scales.repeat_interleave(degrees, output_size=len(neighbours)) * scales.index_select(0, neighbours)
+    return Graph(offsets, neighbours, edges, weights)
+
+
+class _LayerSum(torch.autograd.Function):
+    """A polynomial of a symmetric matrix is symmetric, so the backward pass is the forward pass, and saves nothing."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, graph: Graph, layers: int) -> Tensor:
+        ctx.arguments = graph, layers
+        total = vectors = vectors.contiguous()
+        for _ in range(layers):
+            total = sum_rows(total, graph.neighbours, graph.offsets, graph.weights).add_(vectors)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _LayerSum.apply(gradient, *ctx.arguments), None, None
+
+
+class _Product(torch.autograd.Function):
+    """A x, for weights that are the same in both directions. Its derivatives are itself and `_EntryDots`."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, vectors: Tensor, graph: Graph) -> Tensor:
+        ctx.graph = graph
+        ctx.save_for_backward(weights, vectors)
+        return sum_rows(vectors.contiguous(), graph.neighbours, graph.offsets, weights.contiguous())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        weights, vectors = ctx.saved_tensors
+        return (
+            _EntryDots.apply(gradient, vectors, ctx.graph) if ctx.needs_input_grad[0] else None,
+            _Product.apply(weights, gradient, ctx.graph) if ctx.needs_input_grad[1] else None,
+            None,
+        )
+
+
+class _EntryDots(torch.autograd.Function):
+    """For each entry (a, b), left[a] . right[b], without gathering a vector for each entry.
+
+    Its derivative holds when both entries of an edge get the same gradient, as they do after `Graph.scaled`.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, graph: Graph) -> Tensor:
+        ctx.graph = graph
+        ctx.save_for_backward(left, right)
+        # embedding_bag's own kernel for the gradient of its weights
+        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+            left.contiguous(), right.contiguous(), graph.neighbours, graph.offsets[:-1], graph.sources, 0
+        )
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        left, right = ctx.saved_tensors
+        return _Product.apply(gradient, right, ctx.graph), _Product.apply(gradient, left, ctx.graph), None

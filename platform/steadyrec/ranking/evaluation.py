@@ -1,0 +1,45 @@
+"""Full-ranking evaluation: every item is a candidate for every user with held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadyrec.data.dataset import HeldOut
+from steadyrec.ranking.metrics import CUTOFFS, SELECTION_CUTOFF, SELECTION_METRIC, accuracy, find_hits
+from steadyrec.ranking.recommender import Recommender
+
+PANEL_USERS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A row for each evaluated user."""
+
+    users: np.ndarray
+    top_items: np.ndarray
+    hits: np.ndarray
+    per_user: dict[str, np.ndarray]
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {name: float(values.mean()) for name, values in self.per_user.items()}
+
+
+def evaluate(model: Recommender, held_out: HeldOut, cutoffs: Sequence[int] = CUTOFFS) -> Evaluation:
+    users = np.flatnonzero(held_out.counts)
+    top_items, _ = model.top_k(users, max(cutoffs), hidden=held_out.hidden[users])
+    hits = find_hits(top_items, held_out.relevant[users])
+    return Evaluation(users, top_items, hits, accuracy(hits, held_out.counts[users], cutoffs))
+
+
+def selection_score(model: Recommender, validation: HeldOut) -> float:
+    return evaluate(model, validation, [SELECTION_CUTOFF]).means[SELECTION_METRIC]
+
+
+def panel(validation: HeldOut, size: int = PANEL_USERS) -> HeldOut:
+    """A fixed sample of the users, for choices that rank again and again."""
+    users = np.flatnonzero(validation.counts)
+    counts = validation.counts.copy()
+    counts[np.random.default_rng(0).permutation(users)[size:]] = 0
+    return replace(validation, counts=counts)

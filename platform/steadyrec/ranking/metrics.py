@@ -1,0 +1,31 @@
+"""Accuracy of ranked lists, for each user."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from steadyrec.ops.topk import NO_ITEM
+
+CUTOFFS = (10, 20, 30, 50)
+SELECTION_CUTOFF = 20
+SELECTION_METRIC = f"ndcg@{SELECTION_CUTOFF}"  # every choice maximises it on validation
+
+
+def find_hits(top_items: np.ndarray, relevant: csr_array) -> np.ndarray:
+    """Whether each ranked item is in its row of `relevant`."""
+    rows = np.repeat(np.arange(len(top_items)), top_items.shape[1])
+    return (relevant[rows, top_items.ravel()] != 0).reshape(top_items.shape) & (top_items != NO_ITEM)
+
+
+def accuracy(hits: np.ndarray, counts: np.ndarray, cutoffs: Iterable[int]) -> dict[str, np.ndarray]:
+    """Recall, NDCG and Precision at each cutoff, for users who have `counts` relevant items."""
+    metrics = {}
+    for k in cutoffs:
+        first = hits[:, :k]
+        found = first.sum(1)
+        discounts = 1 / np.log2(np.arange(k) + 2)
+        metrics[f"recall@{k}"] = found / counts
+        metrics[f"ndcg@{k}"] = first @ discounts[: first.shape[1]] / discounts.cumsum()[np.minimum(counts, k) - 1]
+        metrics[f"precision@{k}"] = found / k
+    return metrics
