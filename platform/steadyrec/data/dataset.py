@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from steadyrec.data.vocabulary import Vocabulary
+from steadyrec.data.rows import Rows
+from steadyrec.data.vocabulary import UNKNOWN, Vocabulary
 from steadyrec.workspace import content_hash
 
 
@@ -21,6 +22,25 @@ class NodeText:
 
 
 @dataclass(frozen=True, eq=False)
+class Catalogue:
+    """A table of users or of items. It is joined to interactions by id, never by position."""
+
+    vocabulary: Vocabulary
+    text: NodeText
+
+    def text_of(self, wanted: Vocabulary) -> NodeText:
+        numbers = wanted.numbers_in(self.vocabulary)
+        gaps = numbers == UNKNOWN
+        positions = pa.array(numbers, mask=gaps)
+        text = self.text
+        return NodeText(
+            {name: column.take(positions) for name, column in text.attributes.items()},
+            None if text.profiles is None else text.profiles.take(positions),
+            None if text.vectors is None else np.where(gaps[:, None], np.float32("nan"), text.vectors[numbers]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class TrainingSet:
     """All that a method may see. Every user and item in it has an interaction.
 
@@ -30,7 +50,7 @@ class TrainingSet:
     users: Vocabulary
     items: Vocabulary
     matrix: csr_array  # users x items, float32 ones, indices sorted
-    times: np.ndarray | None = None  # for each edge, int64
+    times: np.ndarray | None = None  # for each edge, int64 microseconds
     reviews: pa.Array | None = None  # for each edge: review text or tags, or null
     user_text: NodeText = field(default_factory=NodeText)
     item_text: NodeText = field(default_factory=NodeText)
@@ -77,6 +97,44 @@ class Log:
 
 
 @dataclass(frozen=True, eq=False)
+class Dataset:
+    """The whole input, merged and filtered but not yet cut."""
+
+    users: Vocabulary  # sorted, as every vocabulary taken from it then is
+    items: Vocabulary
+    rows: Rows  # one for each pair and given part
+    liked: np.ndarray  # for each row: is it a positive?
+    kept: np.ndarray  # for each row: is it a positive that passed the filters?
+    user_catalogue: Catalogue | None
+    item_catalogue: Catalogue | None
+    noun: str
+
+    def training_set(self, rows: Rows) -> TrainingSet:
+        """These rows, in vocabularies of their own. They must be distinct pairs, in order of user and item."""
+        users, items = self.users.subset(rows.users), self.items.subset(rows.items)
+        return TrainingSet(
+            users,
+            items,
+            self.matrix(rows, users, items),
+            rows.times if rows.dated.all() else None,
+            rows.reviews,
+            self.user_catalogue.text_of(users) if self.user_catalogue else NodeText(),
+            self.item_catalogue.text_of(items) if self.item_catalogue else NodeText(),
+            self.noun,
+        )
+
+    def matrix(self, rows: Rows, users: Vocabulary, items: Vocabulary) -> csr_array:
+        """Ones for those of the rows whose user and item are in these vocabularies."""
+        row_users = self.users.numbers_in(users).astype(np.int32)[rows.users]
+        row_items = self.items.numbers_in(items).astype(np.int32)[rows.items]
+        known = (row_users != UNKNOWN) & (row_items != UNKNOWN)
+        ones = np.ones(np.count_nonzero(known), dtype=np.float32)
+        matrix = csr_array((ones, (row_users[known], row_items[known])), shape=(len(users), len(items)))
+        matrix.data[:] = 1  # given parts can share a pair
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
 class Split:
     """One dataset, cut by one protocol."""
 
@@ -90,6 +148,13 @@ class Split:
     validation_supplied: bool
     final_train: TrainingSet  # `train` itself, unless validation was carved from a given train: then all of that
     test: HeldOut  # goes with `final_train`
+    dataset: Dataset  # holds the test rows: hand methods `train`, never the Split
+    parts: np.ndarray  # for each kept row of the dataset: TRAIN, VALIDATION or TEST
+
+    @property
+    def cut_hash(self) -> str:
+        """Names the content together with its cut."""
+        return content_hash(self.fingerprint, self.parts)
 
     @property
     def validation_hash(self) -> str:
@@ -99,8 +164,11 @@ class Split:
 
     def everything(self) -> TrainingSet:
         """All three parts as one training set, for the champion's refit."""
-        raise NotImplementedError
+        rows = self.dataset.rows.take(self.dataset.kept)
+        return self.dataset.training_set(rows.take(np.unique(rows.pairs, return_index=True)[1]))
 
     def log(self, items: Vocabulary) -> Log:
         """The whole input, on the items that a model knows."""
-        raise NotImplementedError
+        dataset = self.dataset
+        seen = dataset.matrix(dataset.rows, dataset.users, items)
+        return Log(dataset.users, seen, dataset.matrix(dataset.rows.take(dataset.liked), dataset.users, items))

@@ -32,6 +32,19 @@ class Vocabulary:
         """For each of these ids, its number in `other`, or UNKNOWN."""
         return pc.index_in(self.ids, value_set=other.ids).fill_null(UNKNOWN).to_numpy().astype(np.int64)
 
+    def subset(self, numbers: np.ndarray) -> "Vocabulary":
+        """The ids that occur among `numbers`, in this vocabulary's order."""
+        return Vocabulary(self.ids.filter(np.bincount(numbers, minlength=len(self)) > 0))
+
     @cached_property
     def _number_of(self) -> dict[str, int]:
         return {id_: number for number, id_ in enumerate(self.ids.to_pylist())}
+
+
+def index_ids(column: pa.ChunkedArray) -> tuple[Vocabulary, np.ndarray]:
+    """The distinct ids, sorted so that row order plays no part, and each row's number among them."""
+    encoded = column.dictionary_encode().combine_chunks()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    numbers = np.empty(len(order), dtype=np.int32)
+    numbers[order] = np.arange(len(order))
+    return Vocabulary(encoded.dictionary.take(order)), numbers[encoded.indices.to_numpy()]
