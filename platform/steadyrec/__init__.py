@@ -10,6 +10,8 @@ _HOMES = {
     "inspect": "api.inspect",
     "datasets": "api.datasets",
     "train": "api.train",
+    "prepare_evidence": "api.prepare",
+    "export": "api.export",
     "sweep": "api.sweep",
     "recommend": "api.recommend",
     "serve": "api.serve",

@@ -1,5 +1,6 @@
 """The base of every group of options and settings."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ class Settings(BaseModel):
             reason = first["msg"].removeprefix("Value error, ").rstrip(".")
             if not first["loc"]:
                 raise InputError(f"{reason}.") from None
-            raise InputError(f"Invalid {first['loc'][0]} {first['input']!r}: {reason}.") from None
+            raise InputError(f"Invalid {first['loc'][0]} {reprlib.repr(first['input'])}: {reason}.") from None
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:

@@ -10,7 +10,20 @@ from steadyrec.console import say
 from steadyrec.errors import SteadyrecError
 
 # Each is the function of that name in the module of that name in this package.
-COMMANDS = ["inspect", "datasets", "train", "sweep", "recommend", "serve", "report", "ui", "promote", "rollback"]
+COMMANDS = [
+    "inspect",
+    "datasets",
+    "train",
+    "sweep",
+    "recommend",
+    "serve",
+    "report",
+    "ui",
+    "promote",
+    "rollback",
+    "prepare",
+    "export",
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadyrec.data.dataset import HeldOut
-from steadyrec.ranking.metrics import CUTOFFS, SELECTION_CUTOFF, SELECTION_METRIC, accuracy, find_hits
+from steadyrec.ranking.metrics import CUTOFFS, SELECTION_METRIC, accuracy, find_hits
 from steadyrec.ranking.recommender import Recommender
 
 PANEL_USERS = 5000
@@ -33,8 +33,9 @@ def evaluate(model: Recommender, held_out: HeldOut, cutoffs: Sequence[int] = CUT
     return Evaluation(users, top_items, hits, accuracy(hits, held_out.counts[users], cutoffs))
 
 
-def selection_score(model: Recommender, validation: HeldOut) -> float:
-    return evaluate(model, validation, [SELECTION_CUTOFF]).means[SELECTION_METRIC]
+def selection_score(model: Recommender, validation: HeldOut, objective: str = SELECTION_METRIC) -> float:
+    """One metric, ranking no deeper than it needs."""
+    return evaluate(model, validation, [int(objective.partition("@")[2])]).means[objective]
 
 
 def panel(validation: HeldOut, size: int = PANEL_USERS) -> HeldOut:

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from steadyrec.ops.topk import NO_ITEM
 
 CUTOFFS = (10, 20, 30, 50)
-SELECTION_CUTOFF = 20
-SELECTION_METRIC = f"ndcg@{SELECTION_CUTOFF}"  # every choice maximises it on validation
+METRICS = [f"{name}@{k}" for k in CUTOFFS for name in ("recall", "ndcg", "precision", "hit", "mrr")]
+SELECTION_METRIC = "ndcg@20"  # what choices maximise on validation, by default
 
 
 def find_hits(top_items: np.ndarray, relevant: csr_array) -> np.ndarray:
@@ -19,7 +19,7 @@ def find_hits(top_items: np.ndarray, relevant: csr_array) -> np.ndarray:
 
 
 def accuracy(hits: np.ndarray, counts: np.ndarray, cutoffs: Iterable[int]) -> dict[str, np.ndarray]:
-    """Recall, NDCG and Precision at each cutoff, for users who have `counts` relevant items."""
+    """Recall, NDCG, Precision, hit rate and MRR at each cutoff, for users who have `counts` relevant items."""
     metrics = {}
     for k in cutoffs:
         first = hits[:, :k]
@@ -28,4 +28,6 @@ def accuracy(hits: np.ndarray, counts: np.ndarray, cutoffs: Iterable[int]) -> di
         metrics[f"recall@{k}"] = found / counts
         metrics[f"ndcg@{k}"] = first @ discounts[: first.shape[1]] / discounts.cumsum()[np.minimum(counts, k) - 1]
         metrics[f"precision@{k}"] = found / k
+        metrics[f"hit@{k}"] = (found > 0).astype(np.float64)
+        metrics[f"mrr@{k}"] = (found > 0) / (first.argmax(1) + 1)
     return metrics

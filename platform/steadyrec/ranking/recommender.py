@@ -63,10 +63,12 @@ class Recommender:
 
     def scores(self, audience: Audience) -> Tensor:
         """Audience x items. Someone with no history gets the items' popularity."""
+        strangers = np.flatnonzero(np.diff(audience.histories.indptr) == 0)
+        if len(strangers) == len(audience.users):
+            return self.popularity.repeat(len(strangers), 1)
         scores = self.parts[0].score(audience)
         for part in self.parts[1:]:
             scores += part.score(audience)
-        strangers = np.flatnonzero(np.diff(audience.histories.indptr) == 0)
         if len(strangers):
             scores[strangers] = self.popularity.to(scores.device)
         return scores
@@ -98,6 +100,13 @@ class Recommender:
                     scores[row].fill_(-torch.inf)[only] = kept
             items[rows], best[rows] = masked_top_k(scores, k, _sliced(hidden, rows))
         return items, best
+
+    def recommend(self, user: str | int | None = None, **request: Any) -> dict[str, Any]:
+        """Answer one request, with the fields and the reply of `POST /recommend`."""
+        from steadyrec.ranking.answers import answer
+        from steadyrec.ranking.queries import Query
+
+        return answer(self, [Query.parse({"user": user, **request})])[0]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         from steadyrec.ranking.storage import save

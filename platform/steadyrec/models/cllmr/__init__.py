@@ -1,0 +1,1 @@
+"""CLLMR: text vectors through a spectrum-based encoder, and counterfactual inference."""

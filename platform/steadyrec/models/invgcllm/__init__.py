@@ -1,0 +1,1 @@
+"""InvGCLLM: causal scores for edges, and contrast with the views that an LLM edits."""

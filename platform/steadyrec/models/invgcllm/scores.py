@@ -1,0 +1,174 @@
+"""Stage 1 of InvGCLLM: a causal score for each edge, by invariant learning (Eqs. 4 to 9)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+
+from steadyrec.data.dataset import TrainingSet
+from steadyrec.models.components import Backbone, Component, Context
+from steadyrec.models.devices import resolve_device, seeded
+from steadyrec.models.evidence import Inputs
+from steadyrec.models.losses import bpr_terms
+from steadyrec.ops.graph import Graph
+from steadyrec.ops.sampling import Batch, TripleSampler
+from steadyrec.workspace import content_hash
+
+_DIMENSIONS = 16
+_LAYERS = 2
+_HIDDEN = 32
+_LEARNING_RATE = 0.01
+_BATCHES_PER_EPOCH = 4
+_STEPS_BETWEEN_CLUSTERINGS = 10
+_EDGES_TO_FIT_CLUSTERS = 5000
+
+
+class CausalScoreSettings(Component):
+    scorer: Literal["invariant", "random"] = "invariant"
+    environments: int = Field(3, ge=1, le=32, description="K of k-means.")
+    invariant_ratio: float = Field(0.7, gt=0, lt=1, description="Top-τ, as a share of the edges.")
+    variance_weight: NonNegativeFloat = Field(1.0, description="α of Eq. 8.")
+    score_weight: NonNegativeFloat = Field(1.0, description="β of Eq. 8.")
+    warm_up_steps: NonNegativeInt = 40
+    score_steps: PositiveInt = 60
+
+    @property
+    def key(self) -> str:
+        return content_hash(self.model_dump())
+
+
+@dataclass(frozen=True, eq=False)
+class CausalScores:
+    logits: np.ndarray  # for each edge, before the sigmoid
+    user_vectors: np.ndarray  # over the invariant graph, to propose new edges with
+    item_vectors: np.ndarray
+
+
+def causal_scores(
+    train: TrainingSet, settings: CausalScoreSettings, seed: int = 0, device: str | torch.device | None = None
+) -> CausalScores:
+    context = Context(train, Inputs(), resolve_device(device), np.random.default_rng(seed), _DIMENSIONS)
+    with seeded(seed):
+        generator = InvariantGenerator(context, settings)
+        if settings.scorer == "random":
+            logits, vectors = torch.randn(train.matrix.nnz), generator.backbone.table
+        else:
+            _optimise(generator, context)
+            with torch.no_grad():
+                logits = generator.logits()
+                vectors = generator.invariant_vectors(logits)
+    return CausalScores(logits.numpy(force=True), *np.split(vectors.numpy(force=True), [context.user_count]))
+
+
+def top_ratio(logits: Tensor, ratio: float) -> Tensor:
+    """Top-τ of Eq. 4, as a mask of the edges."""
+    best = logits.detach().topk(round(ratio * len(logits)), sorted=False).indices
+    return torch.zeros_like(logits, dtype=torch.bool).index_fill_(0, best, True)
+
+
+def gradient_variance(risks: Tensor, parameters: list[nn.Parameter]) -> Tensor:
+    """Eq. 32: the mean squared distance of each environment's gradient from their mean."""
+    gradients = torch.stack(
+        [
+            torch.cat([part.flatten() for part in torch.autograd.grad(risk, parameters, create_graph=True)])
+            for risk in risks
+        ]
+    )
+    return (gradients - gradients.mean(0)).square().sum(1).mean()
+
+
+def score_loss(logits: Tensor, prediction_logits: Tensor) -> Tensor:
+    """Eq. 9: the cross-entropy of the prediction P, with the causal score S as the label."""
+    return binary_cross_entropy_with_logits(prediction_logits, logits.sigmoid())
+
+
+class InvariantGenerator(nn.Module):
+    """Φ: the mask GNN and its perceptron, which split the edges into invariant and variant ones."""
+
+    def __init__(self, context: Context, settings: CausalScoreSettings) -> None:
+        super().__init__()
+        self.context, self.settings = context, settings
+        self.backbone = Backbone(context, _LAYERS)
+        self.users = torch.tensor(context.train.edge_users, device=context.device)
+        self.items = torch.tensor(context.train.edge_items + context.user_count, device=context.device)
+        self.hidden = nn.Linear(2 * _DIMENSIONS, _HIDDEN, device=context.device)
+        self.output = nn.Linear(_HIDDEN, 1, device=context.device)
+        self.environment = torch.zeros_like(self.users, dtype=torch.int64)
+
+    def vectors(self, graph: Graph) -> Tensor:
+        return self.backbone.encode(self.backbone.table, graph)
+
+    def logits(self) -> Tensor:
+        """Eq. 5 before its sigmoid. The first layer is linear, so each half runs once a node and not once an edge."""
+        masked = normalize(self.vectors(self.backbone.graph)) * _DIMENSIONS**0.5
+        users, items = masked.split(list(self.context.train.matrix.shape))
+        for_users, for_items = self.hidden.weight.chunk(2, dim=1)
+        halves = torch.cat([users @ for_users.T + self.hidden.bias, items @ for_items.T])
+        hidden = halves.index_select(0, self.users) + halves.index_select(0, self.items)
+        return self.output(hidden.relu_()).squeeze(1)
+
+    def invariant_vectors(self, logits: Tensor) -> Tensor:
+        """Node vectors over M_I: the Top-τ edges, each weighted by its score."""
+        return self.vectors(
+            self.backbone.graph.scaled(logits.sigmoid() * top_ratio(logits, self.settings.invariant_ratio))
+        )
+
+    @torch.no_grad()
+    def infer_environments(self) -> None:
+        """Eq. 6: k-means on the variant edges' vectors over M_V. An invariant edge is in no environment."""
+        from sklearn.cluster import KMeans
+
+        variant = ~top_ratio(self.logits(), self.settings.invariant_ratio)
+        vectors = normalize(self.vectors(self.backbone.graph.subgraph(variant)))
+        edges = torch.cat([vectors[self.users[variant]], vectors[self.items[variant]]], dim=1).cpu().numpy()
+        self.environment.fill_(-1)
+        if len(edges):
+            sample = self.context.generator.permutation(len(edges))[:_EDGES_TO_FIT_CLUSTERS]
+            clusters = KMeans(min(self.settings.environments, len(edges)), n_init=1, random_state=0).fit(edges[sample])
+            self.environment[variant] = torch.tensor(clusters.predict(edges), dtype=torch.int64).to(variant.device)
+
+    def objective(self, batch: Batch) -> Tensor:
+        """Eq. 8: the mean risk, α x the variance of its gradients, and β x the score loss."""
+        settings, logits, edges = self.settings, self.logits(), batch.send(batch.edges)
+        users, positives, negatives = batch.gather(self.invariant_vectors(logits))
+        members = self.environment[edges] == torch.arange(settings.environments, device=logits.device)[:, None]
+        members = members[members.any(1)].float()
+        risks = members @ bpr_terms(users, positives, negatives) / members.sum(1)
+        # BPR leaves the zero of its scores open. Standardising them sets P = 1/2 at the average edge.
+        scores = (users * positives).sum(1).detach()
+        predictions = (scores - scores.mean()) / scores.std(correction=0).clamp_min(1e-12)
+        loss = settings.score_weight * score_loss(logits[edges], predictions)
+        if len(risks):
+            loss = loss + risks.mean()
+        if len(risks) > 1 and settings.variance_weight:
+            perceptron = [*self.hidden.parameters(), *self.output.parameters()]
+            loss = loss + settings.variance_weight * gradient_variance(risks, perceptron)
+        return loss
+
+
+def _optimise(generator: InvariantGenerator, context: Context) -> None:
+    sampler = TripleSampler(context.train.matrix, context.generator, context.device)
+    if not len(sampler):
+        return
+    size = -(-len(sampler) // _BATCHES_PER_EPOCH)
+    batches: Iterator[Batch] = chain.from_iterable(map(sampler.epoch, repeat(size)))
+    optimiser = torch.optim.Adam(generator.parameters(), _LEARNING_RATE, fused=True)
+
+    def step(loss: Tensor) -> None:
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    # Clusters of random vectors would mean nothing.
+    for batch in islice(batches, generator.settings.warm_up_steps):
+        step(bpr_terms(*batch.gather(generator.vectors(generator.backbone.graph))).mean())
+    for number, batch in enumerate(islice(batches, generator.settings.score_steps)):
+        if number % _STEPS_BETWEEN_CLUSTERINGS == 0:
+            generator.infer_environments()
+        step(generator.objective(batch))
