@@ -29,7 +29,7 @@ class Workspace:
             return cls(location.rstrip("/"))
         folder = Path(fs.FileSystem.from_uri(location)[1] if "://" in location else location).expanduser().resolve()
         if folder.exists() and not folder.is_dir():
-            raise InputError(f"The workspace {folder} is a file, not a folder.")
+            raise InputError(f"{folder} is a file, not a folder.")
         return cls(str(folder))
 
     def __truediv__(self, name: str) -> "Workspace":
@@ -48,7 +48,7 @@ class Workspace:
         try:
             return fs.FileSystem.from_uri(self.location)
         except (ArrowException, OSError) as error:
-            raise InputError(f"Cannot open the workspace {self.location}: {error}") from None
+            raise InputError(f"Cannot open {self.location}: {error}") from None
 
     def exists(self, name: str) -> bool:
         filesystem, root = self.storage
@@ -78,6 +78,15 @@ class Workspace:
         draft = target.with_name(f".{uuid.uuid4().hex}")
         draft.write_bytes(content)
         draft.replace(target)
+
+    def check_writable(self) -> None:
+        """Fail now, rather than when hours of work are ready to be stored."""
+        probe = f".{uuid.uuid4().hex}"
+        try:
+            self.write(probe, b"")
+            self.delete(probe)
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.location}: {error.strerror or error}.") from None
 
     def delete(self, name: str) -> None:
         filesystem, root = self.storage
