@@ -5,20 +5,20 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steadyrec.cluster.placement import Placement, count_gpus, count_local_gpus, place
+from steadyrec.cluster.placement import Placement, count_gpus, place
+from steadyrec.cluster.resources import capacity
 from steadyrec.cluster.runtime import connect
 from steadyrec.console import progress, say
 from steadyrec.errors import InputError, SteadyrecError
 from steadyrec.llm.adapters import Adapter, has_adapter
 from steadyrec.llm.batches import Batch, Outcome
 from steadyrec.llm.chat import Conversation
-from steadyrec.llm.costs import Forecast, Usage, duration, text_of
+from steadyrec.llm.costs import Forecast, Usage, duration
 from steadyrec.llm.engines.base import Engine
 from steadyrec.llm.engines.choice import choose_encoder, choose_engine
 from steadyrec.llm.model import Model
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from steadyrec.cluster.actor_pool import ActorPool
 
 _ENOUGH_TO_GIVE_UP = 32  # prompts; fewer say too little about the rest
-_SMALLEST_SHARE = 8  # prompts that are worth a batch of their own
-_VECTOR_SECONDS_WORTH_A_POOL = 30
 
 
 class Asker:
@@ -43,7 +41,7 @@ class Asker:
         self.options, self.workspace = options, workspace
         self._pool: ActorPool | None = None
         self._planned: dict[str, Forecast] = {}
-        self._announced = Forecast()
+        self._seconds_ahead = 0.0
         self._llm_usage: dict[str, Usage] = {}
         self._vector_usage: dict[str, Usage] = {}
 
@@ -102,7 +100,8 @@ class Asker:
         self._planned = {}
         if not planned:
             return
-        self._announced = total = Forecast.total(planned.values())
+        total = Forecast.total(planned.values())
+        self._seconds_ahead = total.seconds or 0
         self._check_budget(total)
         steps = ", ".join(f"{forecast.prompts:,} for {label}" for label, forecast in planned.items())
         say(f"To ask {self.engine.name} ({self.engine.kind}): {total} ({steps}).")
@@ -133,7 +132,7 @@ class Asker:
         }
 
     def _count_gpus(self) -> int:
-        return count_local_gpus() if self.options.llm_workers == 0 else count_gpus(self.workspace)
+        return count_gpus(in_process=self.options.llm_workers == 0)
 
     def _plan(self, label: str, prompts: Sequence[Any], question: Question, look_up: bool = True) -> list[Any]:
         keys, store = list(map(key_of, prompts)), AnswerStore(self.workspace, self.engine.identity, question)
@@ -196,7 +195,11 @@ class Asker:
             return step.model.seconds(sum(min(len(text), 1000) for text in prompts) / 4, 0)
         forecast = Forecast.of(step.model, prompts, step.question.max_tokens)
         self._check_budget(forecast)
-        return None if forecast.seconds is None else max(forecast.seconds, self._announced.seconds or 0)
+        if forecast.seconds is None:
+            return None
+        ahead = max(forecast.seconds, self._seconds_ahead)
+        self._seconds_ahead = ahead - forecast.seconds
+        return ahead
 
     def _tokens_left(self) -> float:
         budget = self.options.llm_budget
@@ -212,33 +215,22 @@ class Asker:
     def _place(self, model: Model, seconds: float | None) -> Placement | None:
         """Where new workers would run. None is this process."""
         workers = self.options.llm_workers
-        if model.in_driver or workers == 0:
-            return None
-        if not isinstance(model, Engine) and workers is None and (seconds or 0) < _VECTOR_SECONDS_WORTH_A_POOL:
-            return None
-        connect(self.workspace)
-        return place(model, seconds, workers)
+        return None if model.in_driver or workers == 0 else place(model, capacity(), seconds, workers)
 
     def _run(self, step: Batch, seconds: float | None) -> Iterator[Outcome]:
-        # Any workers will do for text vectors. The language model keeps those that it has, unless it needs others.
-        if not self._pool or isinstance(step.model, Engine):
+        if isinstance(step.model, Engine):
             wanted = self._place(step.model, seconds)
-            if not wanted:
-                return (batch.answer() for batch in _split(step, 1))
-            if self._pool and not self._pool.placement.covers(wanted):
-                self.release()
-            if not self._pool:
-                from steadyrec.cluster.actor_pool import ActorPool
+        elif self._pool:  # any workers will do for text vectors
+            wanted = self._pool.placement
+        else:  # and one batch of them is done before a pool would have started
+            wanted = self._place(step.model, seconds) if len(step.prompts) > step.model.batch_size else None
+        if not wanted:
+            return (batch.answer() for batch in step.split(1))
+        if self._pool and not self._pool.placement.covers(wanted):
+            self.release()
+        if not self._pool:
+            from steadyrec.cluster.actor_pool import ActorPool
 
-                self._pool = ActorPool(wanted)
-        return self._pool.answer(_split(step, self._pool.placement.workers))
-
-
-def _split(step: Batch, workers: int) -> list[Batch]:
-    """Batches of equal size, as many for each worker. Neighbours share a prefix or, when writing, have one length."""
-    texts = {key: text_of(prompt) for key, prompt in step.prompts.items()}
-    keys = sorted(texts, key=lambda key: texts[key] if isinstance(step.question, Judging) else len(texts[key]))
-    rounds = math.ceil(len(keys) / step.model.batch_size / workers)
-    count = min(rounds * workers, math.ceil(len(keys) / min(_SMALLEST_SHARE, step.model.batch_size)))
-    shares = (keys[len(keys) * number // count : len(keys) * (number + 1) // count] for number in range(count))
-    return [replace(step, prompts={key: step.prompts[key] for key in share}) for share in shares]
+            connect(self.workspace)
+            self._pool = ActorPool(wanted)
+        return self._pool.answer(step.split(self._pool.placement.workers))

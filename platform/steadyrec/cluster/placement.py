@@ -1,16 +1,11 @@
 """How many copies of a model run, and on what."""
 
 import math
-import os
 from dataclasses import dataclass
 
-import ray
-
-from steadyrec.cluster.resources import capacity
-from steadyrec.cluster.runtime import connect
+from steadyrec.cluster.resources import Capacity, capacity
 from steadyrec.errors import InputError
 from steadyrec.llm.model import Model
-from steadyrec.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -29,48 +24,42 @@ class Placement:
         return (self.cpus, self.gpus) == (other.cpus, other.gpus) and self.workers >= other.workers
 
     def __str__(self) -> str:
-        return f"{self.workers} × {self.gpus or self.cpus} {'GPU' if self.gpus else 'CPU'}"
+        return f"{self.devices} {'GPU' if self.gpus else 'CPU core'}{'s' * (self.devices > 1)}"
 
 
-def count_gpus(workspace: Workspace) -> int:
-    """The GPUs of the cluster or, if there is none, of this machine. It starts no Ray."""
-    if ray.is_initialized() or os.environ.get("RAY_ADDRESS", "") not in ("", "local"):
-        connect(workspace)
-        return capacity().gpus
-    return count_local_gpus()
+def count_gpus(in_process: bool) -> int:
+    """The GPUs that a model could run on: this process's, or else the cluster's. It starts no Ray."""
+    if not in_process and not capacity().gpus:
+        return 0
 
-
-def count_local_gpus() -> int:
     import torch
 
-    return torch.cuda.device_count()
+    if in_process:
+        return torch.cuda.device_count()
+    return capacity().gpus if torch.backends.cuda.is_built() else 0
 
 
-def place(model: Model, seconds: float | None, workers: int | None) -> Placement:
-    """Fit a model on the connected cluster. `seconds` is its work for one device; `workers` is the user's choice."""
-    cluster = capacity()
-    if not cluster.cpus:
-        raise InputError("The Ray cluster has no CPUs for the language model's workers.")
+def place(model: Model, cluster: Capacity, seconds: float | None, workers: int | None) -> Placement:
+    """Fit a model on a cluster. `seconds` is its work for one device, and `workers` the user's choice."""
     if model.gpus:
         cpus, most = model.gpus, min(cluster.gpus, cluster.cpus) // model.gpus
     else:
-        cpus = _cores_per_copy(model, cluster.cpus // workers if workers else None)
+        cpus = _cores_per_copy(model, cluster, workers)
         most = cluster.cpus // cpus
-    if not most or (workers or 0) > most:
-        raise InputError(f"The cluster has room for {most} LLM workers, not {workers or 1}. Lower --llm-workers.")
+    if (workers or 1) > most:
+        raise InputError(f"The cluster has room for {most} LLM workers, not {workers or 1}. See --llm-workers.")
     # A worker is worth starting if it will work for as long as it takes to start.
     worthwhile = most if seconds is None else math.ceil(seconds / (model.gpus or cpus) / model.startup_seconds)
     return Placement(workers or max(1, min(most, worthwhile)), cpus, model.gpus)
 
 
-def _cores_per_copy(model: Model, share: int | None) -> int:
-    """One, as processes scale better than threads, unless memory holds fewer copies than there are cores."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
-    if not nodes:
+def _cores_per_copy(model: Model, cluster: Capacity, workers: int | None) -> int:
+    """One, as processes scale better than threads, unless a node is to hold fewer copies than it has cores."""
+    if not cluster.node_cpus:
         return 1
-    largest = max(nodes, key=lambda node: node["CPU"])
-    cores = int(largest["CPU"])
-    if share is not None:
-        return max(1, min(cores, share))
-    copies = max(1, largest.get("memory", 0) // max(model.memory, 1))
-    return math.ceil(cores / copies)
+    if workers:
+        copies = math.ceil(workers / max(1, cluster.cpus // cluster.node_cpus))
+        return max(1, cluster.node_cpus // copies)
+    if not (cluster.node_memory and model.memory):
+        return 1
+    return math.ceil(cluster.node_cpus / max(1, cluster.node_memory // model.memory))

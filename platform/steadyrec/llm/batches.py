@@ -1,14 +1,18 @@
 """Answering one batch of prompts, wherever it runs: bounded retries, and the answers stored at once."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from steadyrec.errors import InputError, SteadyrecError
+from steadyrec.llm.chat import text_of
 from steadyrec.llm.model import Model, Reply
-from steadyrec.llm.questions import Question
+from steadyrec.llm.questions import Judging, Question
 from steadyrec.llm.store import AnswerStore
+
+_SMALLEST_SHARE = 8  # prompts that are worth a batch of their own
 
 
 @dataclass
@@ -51,6 +55,15 @@ class Batch:
             if not (pending := again):
                 break
         return outcome
+
+    def split(self, workers: int) -> list["Batch"]:
+        """Batches of equal size, as many for each worker. Verdicts are grouped by prefix, and the rest by length."""
+        texts = {key: text_of(prompt) for key, prompt in self.prompts.items()}
+        keys = sorted(texts, key=lambda key: texts[key] if isinstance(self.question, Judging) else len(texts[key]))
+        rounds = math.ceil(len(keys) / self.model.batch_size / workers)
+        count = min(rounds * workers, math.ceil(len(keys) / min(_SMALLEST_SHARE, self.model.batch_size)))
+        shares = (keys[len(keys) * number // count : len(keys) * (number + 1) // count] for number in range(count))
+        return [replace(self, prompts={key: self.prompts[key] for key in share}) for share in shares]
 
     def with_loaded(self, models: dict[str, Model]) -> "Batch":
         """This batch, for the copy of its model that a worker keeps."""

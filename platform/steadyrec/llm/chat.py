@@ -21,6 +21,10 @@ def defuse_any_tokens(text: str) -> str:
     return _CONTROL_TOKEN_START.sub(r"\g<0> ", text)
 
 
+def text_of(prompt: Conversation | str) -> str:
+    return prompt if isinstance(prompt, str) else "".join(f"{each['role']}: {each['content']}\n" for each in prompt)
+
+
 def shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
     """How many tokens, or characters, two prompts begin with alike."""
     return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 from itertools import pairwise
 from typing import Any
 
-from steadyrec.llm.chat import Conversation, shared_length
+from steadyrec.llm.chat import Conversation, shared_length, text_of
 from steadyrec.llm.engines.base import Engine
 
 _SAMPLE = 500
@@ -70,10 +70,6 @@ class Usage:
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"tokens": self.tokens, "seconds": round(self.seconds, 2)}
-
-
-def text_of(prompt: Conversation | str) -> str:
-    return prompt if isinstance(prompt, str) else "".join(f"{each['role']}: {each['content']}\n" for each in prompt)
 
 
 def duration(seconds: float) -> str:
