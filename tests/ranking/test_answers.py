@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
-from small_models import SHAPES, ids, small_model
 
+from small_models import SHAPES, ids, small_model
 from steadyrec.ranking.answers import answer
 from steadyrec.ranking.queries import Query
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from small_models import SHAPES, small_model
 
+from small_models import SHAPES, small_model
 from steadyrec.data.vocabulary import UNKNOWN
 from steadyrec.ranking.contributions import contributions
 
