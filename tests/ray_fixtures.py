@@ -64,7 +64,7 @@ def listening_hosts(processes):
     return {host.removeprefix("::ffff:") for host in hosts}
 
 
-def survivors(processes, seconds=60):
+def survivors(processes, seconds=40):
     """Those of the processes that are still running after a wait. One that only awaits its parent has ended."""
 
     def running(process):

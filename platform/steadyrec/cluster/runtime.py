@@ -6,13 +6,16 @@ import secrets
 import site
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, services
+from ray._private.parameter import RayParams
 
+from steadyrec.cluster import watchdog
 from steadyrec.errors import InputError, SteadyrecError
 from steadyrec.workspace import Workspace
 
@@ -33,25 +36,33 @@ _DASHBOARD_HOME = Path(__file__).with_name("dashboard_home")
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
-def connect(workspace: Workspace) -> None:
-    """Join the cluster at RAY_ADDRESS, which Ray sets for a job, or else start a private one. Idempotent."""
+def connect(workspace: Workspace) -> bool:
+    """Join the user's cluster, or else start a private one. Idempotent. Says whether this call started a Ray."""
+    if join():
+        return False
+    start_local(workspace, include_dashboard=False)
+    return True
+
+
+def join() -> bool:
+    """Join the cluster at RAY_ADDRESS, which Ray sets for a job. Says whether this process now has a cluster."""
     if ray.is_initialized():
-        return
+        return True
     address = os.environ.get("RAY_ADDRESS") or "local"
     if address == "local":
-        start_local(workspace, include_dashboard=False)
-    elif address.startswith(("http://", "https://")):
+        return False
+    if address.startswith(("http://", "https://")):
         raise InputError(f"RAY_ADDRESS={address} is a dashboard. Use `ray job submit`, or unset RAY_ADDRESS.")
-    else:
-        try:
-            ray.init(address, **_QUIET)
-        except ConnectionError as error:
-            raise SteadyrecError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from None
+    try:
+        ray.init(address, **_QUIET)
+    except (ConnectionError, ValueError) as error:
+        raise SteadyrecError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from None
+    return True
 
 
 def start_local(workspace: Workspace, **options: Any) -> Any:
     """Start a Ray on loopback that dies with this process, and return its context. `options` go to `ray.init`."""
-    with local_nodes(workspace):
+    with watchdog.guarding_new_processes(), local_nodes(workspace):
         return ray.init("local", **_QUIET, **options)
 
 
@@ -73,6 +84,8 @@ def local_nodes(workspace: Workspace) -> Iterator[None]:
     with (
         patch.dict(os.environ, STEADYREC_HOME=workspace.location),
         patch.object(services, "start_api_server", start_dashboard_away_from_home),
+        # By default every Ray on the machine wants the same port, and the second one cannot take jobs.
+        patch.object(RayParams, "__init__", partialmethod(RayParams.__init__, dashboard_agent_listen_port=0)),
     ):
         yield
 
