@@ -33,7 +33,7 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjust p-values, so that the chance of any false finding among them stays below the level that they are held to."""
+    """Adjust p-values, so that the chance of any false finding among them stays below their level."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))

@@ -61,6 +61,8 @@ class TrialResult(Stored):
     choices: dict[str, Any] = {}  # made on validation: the epoch, the popularity correction, ...
     started: float = 0  # Unix time
     seconds: float = 0  # of training and evaluation
+    refit_seconds: float = 0  # of training alone, up to the chosen epoch
+    singular_values: list[float] = []  # of its encoded text, where it has an encoder
 
 
 class Interval(Record):

@@ -1,0 +1,163 @@
+"""The search on Ray Tune. Results come back over Ray to the driver, which alone writes to the workspace."""
+
+import logging
+import os
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import ray
+import torch
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.search import Searcher
+
+from steadyrec.ranking.recommender import Recommender
+from steadyrec.reporting.results import TrialResult
+from steadyrec.sweeping.planner import Planner
+from steadyrec.sweeping.trial import Material, Plan, run_trial
+
+RETRIES = 2  # after a worker's death: its node may have gone, or its neighbours may have used up the memory
+
+_TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner at any verbosity.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # Tune's own state is never read: see state.py.
+}
+
+Record = Callable[[TrialResult, Recommender | None], None]
+
+
+def search(
+    planner: Planner,
+    material: Material,
+    resources: Mapping[str, float],
+    slots: int,
+    record: Record,
+    overdue: Callable[[], bool],
+) -> None:
+    """Run the planner's trials, and `record` each. Those still running once `overdue` holds are dropped."""
+    halt = _Halt()
+    with _quiet_tune(), _halting_on_interrupt(halt), tempfile.TemporaryDirectory() as scratch:
+        tune.run(
+            tune.with_parameters(_Worker, material=material),
+            name="sweep",
+            search_alg=_Suggestions(planner),
+            num_samples=-1,
+            max_concurrent_trials=slots,
+            resources_per_trial=dict(resources),
+            reuse_actors=True,
+            max_failures=RETRIES,
+            raise_on_failed_trial=False,
+            stop=halt,
+            callbacks=[_Recorder(record, overdue, halt, material.seed)],
+            storage_path=scratch,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )
+
+
+class _Worker(tune.Trainable):
+    """Lives through many trials, and with it the data and whatever the methods have cached about it."""
+
+    def setup(self, config: dict[str, Any], material: Material) -> None:  # type: ignore[override]
+        torch.set_num_threads(max(1, int(self.trial_resources.required_resources["CPU"])))
+        self._material = material
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        return {"outcome": run_trial(self.config["plan"], self._material), "done": True}
+
+
+class _Suggestions(Searcher):
+    def __init__(self, planner: Planner) -> None:
+        super().__init__()
+        self._planner = planner
+
+    def suggest(self, trial_id: str) -> Any:
+        plan = self._planner.next()
+        return {"plan": plan} if isinstance(plan, Plan) else None if plan == "wait" else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The planner reads the recorded results."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """Nothing to save, for the same reason."""
+
+
+class _Halt(tune.Stopper):
+    halted = False
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.halted
+
+
+class _Recorder(tune.Callback):
+    def __init__(self, record: Record, overdue: Callable[[], bool], halt: _Halt, seed: int) -> None:
+        self._record, self._overdue, self._halt, self._seed = record, overdue, halt, seed
+        self._running: dict[Trial, tuple[Any, float]] = {}
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._running[trial] = trial.temporary_state.ray_actor, time.time()
+
+    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any) -> None:
+        del self._running[trial]
+        self._record(*result.pop("outcome"))  # Tune would keep the model, and write it out.
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        _, started = self._running.pop(trial, (None, time.time()))
+        error = f"Its worker died {RETRIES + 1} times. The usual cause is too little memory."
+        self._record(trial.config["plan"].result(self._seed, started, status="failed", error=error), None)
+
+    def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if self._overdue():
+            self._halt.halted = True
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        # Tune asks a halted trial's actor to stop, and would then wait ten seconds for one that is busy.
+        for trial in [trial for trial in self._running if trial.is_finished()]:
+            ray.kill(self._running.pop(trial)[0])
+
+
+@contextmanager
+def _quiet_tune() -> Iterator[None]:
+    """The sweep reports each trial itself, and Tune's advice on restoring does not apply to it."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, _TUNE_SETTINGS))
+        logger = logging.getLogger("ray.tune")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        yield
+
+
+@contextmanager
+def _halting_on_interrupt(halt: _Halt) -> Iterator[None]:
+    """On Ctrl-C, let Tune free its actors and then raise. Tune's own handler would return as if all were done."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    interrupted = False
+
+    def on_interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = halt.halted = True
+        signal.signal(signal.SIGINT, usual)
+
+    usual = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if interrupted:
+        raise KeyboardInterrupt
