@@ -54,6 +54,6 @@ def random_adapter(model, workspace, name):
     tuned = get_peft_model(model, config).eval()
     for parameter_name, parameter in tuned.named_parameters():
         if "lora_B" in parameter_name:
-            torch.nn.init.normal_(parameter, std=0.1)
+            torch.nn.init.normal_(parameter, std=0.4)
     save_adapter(workspace, name, tuned)
     return tuned, Adapter(workspace, name)

@@ -5,7 +5,6 @@ one streaming dataset, whose source is a queue that each step feeds.
 """
 
 import asyncio
-import logging
 import os
 import sys
 import uuid
@@ -22,6 +21,7 @@ from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError
 
 from steadyrec.cluster.placement import Placement
+from steadyrec.cluster.ray_data import quiet_context
 from steadyrec.errors import SteadyrecError
 from steadyrec.llm.batches import Batch, Outcome
 from steadyrec.llm.model import Model
@@ -37,7 +37,10 @@ class ActorPool:
         # The source cannot be replayed, so it lives and dies with the driver's node.
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         self._queue: Any = ray.remote(_BatchQueue).options(num_cpus=0, label_selector=here).remote()
-        with DataContext.current(_streaming_context()):
+        context = quiet_context()
+        context.target_max_block_size = 1  # each batch is a block, which moves on at once
+        context.execution_no_progress_timeout_s = _LONGEST_SILENCE_SECONDS
+        with DataContext.current(context):
             source = ray.data.read_datasource(_QueueSource(self._queue), num_cpus=0, override_num_blocks=1)
             outcomes = source.map_batches(
                 _Worker,
@@ -138,15 +141,3 @@ def _block(value: object) -> pa.Table:
 
 def _unpack(block: pa.Table) -> Any:
     return cloudpickle.loads(block["value"][0].as_py())
-
-
-def _streaming_context() -> DataContext:
-    context = DataContext.get_current().copy()
-    context.target_max_block_size = 1  # each batch is a block, which moves on at once
-    context.execution_no_progress_timeout_s = _LONGEST_SILENCE_SECONDS
-    # The stage reports its own progress. Ray Data's notes still go to Ray's log folder.
-    context.enable_progress_bars = False
-    for handler in logging.getLogger("ray.data").handlers:
-        if handler.name == "console":
-            handler.setLevel(logging.CRITICAL)
-    return context

@@ -88,11 +88,11 @@ class Asker:
             drafts = (json.dumps({fields[0]: draft} | others) for draft in drafts)
         return [answer or draft for answer, draft in zip(stored, drafts, strict=True)]
 
-    def plan_judge(self, label: str, conversations: Sequence[Conversation], adapter: str | None = None) -> None:
-        """Count a step towards `announce`. The adapter need not have been trained yet."""
+    def plan_judge(self, label: str, conversations: Sequence[Conversation], adapter: str | None = None) -> np.ndarray:
+        """Count a step towards `announce`, even for an adapter to come. Returns the stored verdicts, else NaN."""
         trained = adapter is None or has_adapter(self.workspace, adapter)
         question = Judging(Adapter(self.workspace, adapter) if adapter and trained else None)
-        self._plan(label, conversations, question, look_up=trained)
+        return np.array(self._plan(label, conversations, question, look_up=trained), dtype=np.float64)
 
     def announce(self) -> None:
         """Say what the planned steps will cost, and refuse them if that is over the budget."""

@@ -98,4 +98,5 @@ class VllmEngine(LocalEngine):
             lora = LoRARequest(kept.identity, number, kept.path)
         requests = [{"prompt_token_ids": prompt} for prompt in prompts]
         results = self._llm.generate(requests, SamplingParams(**sampling), lora_request=lora, use_tqdm=False)
-        return [result.outputs[0] for result in results]
+        # Results are in the order asked, after any that a failed call left behind in the engine.
+        return [result.outputs[0] for result in results[-len(prompts) :]]
