@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from steadyrec.data.dataset import Dataset
 from steadyrec.data.options import DataOptions
 from steadyrec.data.raw import RawData
-from steadyrec.data.rows import TRAIN, UNDATED, Rows
+from steadyrec.data.rows import PART_NAMES, TRAIN, UNDATED, Rows
 from steadyrec.data.vocabulary import Vocabulary, index_ids
 from steadyrec.errors import InputError
 from steadyrec.workspace import content_hash
@@ -19,6 +19,8 @@ from steadyrec.workspace import content_hash
 class Ledger:
     """Accounts for every row that was read and is not an interaction."""
 
+    layout: str = "table"
+    read: dict[str, int] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -30,6 +32,8 @@ class Ledger:
 
 def clean(raw: RawData, options: DataOptions, needs_times: bool, ledger: Ledger) -> Dataset:
     users, items, rows = _index(raw, ledger)
+    given = {PART_NAMES[part]: len(table) for part, table in raw.parts.items() if len(raw.parts) > 1}
+    ledger.read = {"rows": sum(map(len, raw.parts.values())), "users": len(users), "items": len(items), **given}
     liked, rule = _positives(rows, raw.min_rating if options.min_rating is None else options.min_rating, ledger)
     first = _first_of_each_pair(rows, liked)
     ledger.drop("duplicate", len(rows) - len(first), "that repeat a pair; its earliest positive row stands for it")

@@ -20,6 +20,16 @@ class NodeText:
     profiles: pa.Array | None = None  # supplied by the user, in place of the LLM's
     vectors: np.ndarray | None = None  # supplied by the user; a gap is a row of NaN
 
+    def take(self, numbers: np.ndarray) -> "NodeText":
+        """The text at these positions, with a gap for UNKNOWN."""
+        gaps = numbers == UNKNOWN
+        positions = pa.array(numbers, mask=gaps)
+        return NodeText(
+            {name: column.take(positions) for name, column in self.attributes.items()},
+            None if self.profiles is None else self.profiles.take(positions),
+            None if self.vectors is None else np.where(gaps[:, None], np.float32("nan"), self.vectors[numbers]),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
@@ -29,15 +39,7 @@ class Catalogue:
     text: NodeText
 
     def text_of(self, wanted: Vocabulary) -> NodeText:
-        numbers = wanted.numbers_in(self.vocabulary)
-        gaps = numbers == UNKNOWN
-        positions = pa.array(numbers, mask=gaps)
-        text = self.text
-        return NodeText(
-            {name: column.take(positions) for name, column in text.attributes.items()},
-            None if text.profiles is None else text.profiles.take(positions),
-            None if text.vectors is None else np.where(gaps[:, None], np.float32("nan"), text.vectors[numbers]),
-        )
+        return self.text.take(wanted.numbers_in(self.vocabulary))
 
 
 @dataclass(frozen=True, eq=False)
