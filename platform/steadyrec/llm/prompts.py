@@ -61,8 +61,14 @@ def _read(file: Path) -> str:
 
 
 def _compile(source: str, kind: str, file: Path) -> list[tuple[str, Template]]:
-    # Cut before rendering, so that no value can pose as the divider.
-    parts = re.split(r"^---[ \t]*$", source, maxsplit=1, flags=re.MULTILINE)
+    # Cut before rendering, so that no value can pose as a divider.
+    parts = re.split(r"^---[ \t]*$", source, flags=re.MULTILINE)
+    roles = ["system", *["user", "assistant"] * (len(parts) // 2 - 1), "user"] if len(parts) > 1 else ["user"]
+    if len(roles) != len(parts):
+        raise InputError(
+            f"The prompt template {file} has {len(parts)} parts. Lines of --- divide the instructions, "
+            "any examples with an answer each, and the question."
+        )
     environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     try:
         trees = [environment.parse(part) for part in parts]
@@ -74,4 +80,4 @@ def _compile(source: str, kind: str, file: Path) -> list[tuple[str, Template]]:
         raise InputError(f"In {file}: {unknown_name('variable', name, VARIABLES[kind])}")
     if not used - {"noun", "words", "json", "score"}:
         raise InputError(f"The prompt template {file} shows no user or item, so every prompt would be the same.")
-    return list(zip(("system", "user")[-len(parts) :], templates, strict=True))
+    return list(zip(roles, templates, strict=True))

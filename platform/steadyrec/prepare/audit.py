@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from steadyrec.prepare.profiles import Written
 
 FORMAT = 1
-SUMMARY_FILE = "summary.json"
+_SUMMARY_FILE = "summary.json"
 
 _SAMPLES = 4  # of each kind, for the report
 
@@ -99,23 +99,39 @@ def store_audit(workspace: Workspace, data_name: str, tables: Mapping[str, pa.Ta
         files[f"{name}.parquet"] = content.getvalue()
     audit = content_hash(data_name, *files.values())[:12]
     folder = workspace / "audits" / audit
-    for name, content_bytes in files.items():
-        if not folder.exists(name):
-            folder.write(name, content_bytes)
+    for name in files:
+        folder.write(name, files[name])
     record = {"format": FORMAT, "audit": audit, "data": data_name, "created": time.time(), "files": list(files)}
-    folder.write(SUMMARY_FILE, json.dumps(record | {"summary": summary}, indent=1).encode())
+    folder.write(_SUMMARY_FILE, json.dumps(record | {"summary": summary}, indent=1).encode())
     return audit
+
+
+def list_audits(workspace: Workspace) -> list[str]:
+    folder = workspace / "audits"
+    return [audit for audit in folder.names() if folder.exists(f"{audit}/{_SUMMARY_FILE}")]
 
 
 def read_audit(workspace: Workspace, audit: str) -> dict[str, Any]:
     folder = workspace / "audits" / audit
-    what = (folder / SUMMARY_FILE).location
+    what = (folder / _SUMMARY_FILE).location
     try:
-        record = json.loads(folder.read(SUMMARY_FILE))
+        record = json.loads(folder.read(_SUMMARY_FILE))
         check_format(what, record.get("format"), FORMAT)
         return {key: record[key] for key in ("audit", "data", "created", "files", "summary")}
     except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, KeyError):
-        raise InputError(f"{what} is damaged. Run the step that wrote it again; it will ask nothing.") from None
+        raise _damaged(what) from None
+
+
+def read_table(workspace: Workspace, audit: str, file: str) -> pa.Table:
+    folder = workspace / "audits" / audit
+    try:
+        return pq.read_table(pa.BufferReader(folder.read(file)), page_checksum_verification=True)
+    except (OSError, pa.ArrowException):
+        raise _damaged((folder / file).location) from None
+
+
+def _damaged(what: str) -> InputError:
+    return InputError(f"{what} is damaged. Run the step that wrote it again; it will ask nothing.")
 
 
 def _titles(train: "TrainingSet") -> list[str | None]:

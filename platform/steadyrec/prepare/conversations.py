@@ -20,7 +20,7 @@ class Conversations:
         self.fields = ("summary", "reasoning") if sizes.full and engine.structured else ()
         # The same few titles and labels come up in prompt after prompt.
         self._count, self._cut = cache(engine.count), cache(engine.cut)
-        self._entry_tokens = sizes.history_tokens // 8 if sizes.full else sizes.history_tokens * 2 // 5
+        self._entry_tokens = sizes.history_tokens * (1 if sizes.full else 3) // 8
         self._profile_values = {"noun": facts.noun, "words": sizes.profile_tokens // 2, "json": bool(self.fields)}
 
     def for_item(self, item: int) -> Conversation | None:

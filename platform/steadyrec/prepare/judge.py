@@ -55,7 +55,11 @@ class Judge:
         )
 
         reserved = {*self._pairs(self.checks), *self._pairs(self.lessons)}
-        free = [each for each in union(shortlists.values()) if described[each.item] and each[:2] not in reserved]
+        free = [
+            each
+            for each in union(shortlists.values())
+            if described[each.item] and train.user_degrees[each.user] > 1 and each[:2] not in reserved
+        ]
         self.candidates, self._left_over = free[: sizes.max_verdicts], max(0, len(free) - sizes.max_verdicts)
         if lora == "scores":
             self.lessons = self._score_lessons(usable)
@@ -73,7 +77,7 @@ class Judge:
         if self._tuning:
             self._tuning.plan()
         stored = self._asker.plan_judge("calibration", self._check_prompts, self._adapter)
-        if stored is None or np.isnan(stored).any() or calibrate(stored).trusted:
+        if np.isnan(stored).any() or calibrate(stored).trusted:
             self._asker.plan_judge("verdicts", self._prompts, self._adapter)
 
     def run(self) -> Judgement:

@@ -26,7 +26,7 @@ class Sizes:
         return self.prompt_size == "full"
 
 
-BRIEF = Sizes("brief", 24, 32, 36, 192, 80, 500)
+BRIEF = Sizes("brief", 32, 32, 42, 192, 80, 500)
 FULL = Sizes("full", 400, 400, 1200, 2048, 1000, 200_000)
 
 
