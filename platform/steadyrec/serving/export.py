@@ -13,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet
 import ray
 
+from steadyrec.cluster.ray_data import quiet_context
 from steadyrec.cluster.resources import capacity
 from steadyrec.cluster.runtime import connect
 from steadyrec.console import progress
@@ -55,8 +56,7 @@ def export(model: Recommender, query: Query, path: Path, workspace: Workspace) -
 
 
 def _ranked(model: Recommender, query: Query) -> Iterator[pa.Table]:
-    context = ray.data.DataContext.get_current().copy()
-    context.enable_progress_bars = context.print_on_execution_start = False
+    context = quiet_context()
     context.execution_options.preserve_order = True
     blocks = -(-len(model.users) * query.k // _ROWS_PER_BLOCK)
     with ray.data.DataContext.current(context):

@@ -19,7 +19,7 @@ TARGET_RECALL = 0.99
 _RECALL_CUTOFF = 10
 _SAMPLE_USERS = 200
 _TRAINING_ITEMS_PER_CELL = 50
-_SPARE_CANDIDATES = 30  # beyond k and the hidden items, to make up for the codes' rounding
+_SPARE_CANDIDATES = 180  # beyond k and the hidden items, to make up for the codes' rounding
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,7 +100,7 @@ def _build(points: np.ndarray) -> Any:
     import faiss
 
     cells = int(len(points) ** 0.5)
-    index = faiss.index_factory(points.shape[1], f"IVF{cells},PQ{points.shape[1]}x4fsr", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(points.shape[1], f"IVF{cells},PQ{points.shape[1]}x4fs", faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1
     index.train(points[np.random.default_rng(0).permutation(len(points))[: cells * _TRAINING_ITEMS_PER_CELL]])
     index.add(points)
