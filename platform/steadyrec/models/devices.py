@@ -24,3 +24,11 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(seed)
         yield
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the system, only to fault them in again on the next step.
+
+    It keeps twice the size of the largest block, below 32 MiB, that it has seen freed.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)

@@ -62,6 +62,7 @@ METHODS: dict[str, type[LinearSettings] | Mapping[str, Any]] = {
         "learning_rate": 1e-4,
         "epochs": 100,
         "self_negative": "all",
+        "score_label": "score",
     },
     "cllmr-paper": _CLLMR
     | {"batch_size": 4096, "learning_rate": 1e-3, "epochs": 3000, "check_every": 3, "patience": 5}

@@ -105,6 +105,9 @@ class Recipe:
             controls["score edits"] = self._changed(edits="score")
         if self._text and not self._text.shuffle_text:
             controls["shuffled text"] = self._changed(shuffle_text=True)
+            if isinstance(self.model, Trained):
+                composition = self.model.composition.model_copy(update={"alignment": "none"})
+                controls["no text"] = replace(self, model=replace(self.model, composition=composition, alignment=None))
         return controls
 
     def inputs(self, train: TrainingSet, evidence: Evidence, seed: int) -> Inputs:

@@ -9,6 +9,7 @@ import torch
 
 from steadyrec.errors import InputError, SteadyrecError
 from steadyrec.models.components import Context
+from steadyrec.models.devices import keep_freed_memory
 from steadyrec.models.network import Network
 from steadyrec.models.recipe import Trained
 from steadyrec.ops.sampling import TripleSampler
@@ -40,6 +41,7 @@ class Trainer:
         self.sampler = TripleSampler(context.train.matrix, context.generator, context.device)
         if not len(self.sampler):
             raise InputError("Every user has every item, so there is no ranking to learn.")
+        keep_freed_memory()
         self.network = Network(context, method)
         self.batch_size = settings.batch_size or max(math.ceil(len(self.sampler) / _STEPS_PER_EPOCH), _SMALLEST_BATCH)
         self.optimiser = torch.optim.Adam(
@@ -57,7 +59,7 @@ class Trainer:
             self.optimiser.step()
             losses.append(loss.detach())
         mean = float(torch.stack(losses).mean())
-        if not (math.isfinite(mean) and self.network.backbone.table.isfinite().all()):
+        if not math.isfinite(mean + float(self.network.backbone.table.detach().sum())):
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
         return mean
 

@@ -47,22 +47,21 @@ class TripleSampler:
         starts = matrix.indptr[users]
         # For each edge, how many items that its user lacks come before its item; offset so that all users sort as one.
         self._gaps = users * item_count + matrix.indices - (np.arange(matrix.nnz) - starts)
-        self._edges = np.flatnonzero(degrees[users] < item_count)
-        self._users, self._starts = users[self._edges], starts[self._edges]
-        self._positives = matrix.indices[self._edges] + self._user_count
-        self._lacking = item_count - degrees[self._users]
-        self._item_count = item_count
+        edges = np.flatnonzero(degrees[users] < item_count)
+        users, positives = users[edges], matrix.indices[edges] + self._user_count
+        self._user_offsets, self._starts, self._lacking = users * item_count, starts[edges], item_count - degrees[users]
+        # User, positive, negative and edge side by side, so that shuffling misses the cache once a triple.
+        self._rows = np.column_stack([users, positives, positives, edges]).astype(np.int32)
 
     def __len__(self) -> int:
-        return len(self._edges)
+        return len(self._rows)
 
     def epoch(self, batch_size: int) -> Iterator[Batch]:
         # Draw a rank among the items that the user lacks, and step over those that they have: no rejection needed.
         ranks = (self._generator.random(len(self)) * self._lacking).astype(np.int64)
-        stepped_over = np.searchsorted(self._gaps, self._users * self._item_count + ranks, "right") - self._starts
-        negatives = ranks + stepped_over + self._user_count
-        order = self._generator.permutation(len(self))
+        stepped_over = np.searchsorted(self._gaps, self._user_offsets + ranks, "right") - self._starts
+        self._rows[:, 2] = ranks + stepped_over + self._user_count
+        shuffled = self._rows.take(self._generator.permutation(len(self)), axis=0)
         for start in range(0, len(self), batch_size):
-            chosen = order[start : start + batch_size]
-            triples = np.stack([self._users[chosen], self._positives[chosen], negatives[chosen]])
-            yield Batch(triples, self._edges[chosen], self._device)
+            columns = shuffled[start : start + batch_size].T.astype(np.int64, order="C")
+            yield Batch(columns[:3], columns[3], self._device)

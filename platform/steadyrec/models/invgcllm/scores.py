@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity, normalize
 
 from steadyrec.data.dataset import TrainingSet
 from steadyrec.models.components import Backbone, Component, Context
@@ -20,8 +20,8 @@ from steadyrec.ops.graph import Graph
 from steadyrec.ops.sampling import Batch, TripleSampler
 from steadyrec.workspace import content_hash
 
-_DIMENSIONS = 16
-_LAYERS = 2
+DIMENSIONS = 16
+LAYERS = 2
 _HIDDEN = 32
 _LEARNING_RATE = 0.01
 _BATCHES_PER_EPOCH = 4
@@ -35,7 +35,8 @@ class CausalScoreSettings(Component):
     invariant_ratio: float = Field(0.7, gt=0, lt=1, description="Top-τ, as a share of the edges.")
     variance_weight: NonNegativeFloat = Field(1.0, description="α of Eq. 8.")
     score_weight: NonNegativeFloat = Field(1.0, description="β of Eq. 8.")
-    warm_up_steps: NonNegativeInt = 40
+    score_label: Literal["prediction", "score"] = Field("prediction", description="Which of P and S is Eq. 9's label.")
+    warm_up_steps: NonNegativeInt = 30
     score_steps: PositiveInt = 60
 
     @property
@@ -53,7 +54,7 @@ class CausalScores:
 def causal_scores(
     train: TrainingSet, settings: CausalScoreSettings, seed: int = 0, device: str | torch.device | None = None
 ) -> CausalScores:
-    context = Context(train, Inputs(), resolve_device(device), np.random.default_rng(seed), _DIMENSIONS)
+    context = Context(train, Inputs(), resolve_device(device), np.random.default_rng(seed), DIMENSIONS)
     with seeded(seed):
         generator = InvariantGenerator(context, settings)
         if settings.scorer == "random":
@@ -83,21 +84,16 @@ def gradient_variance(risks: Tensor, parameters: list[nn.Parameter]) -> Tensor:
     return (gradients - gradients.mean(0)).square().sum(1).mean()
 
 
-def score_loss(logits: Tensor, prediction_logits: Tensor) -> Tensor:
-    """Eq. 9: the cross-entropy of the prediction P, with the causal score S as the label."""
-    return binary_cross_entropy_with_logits(prediction_logits, logits.sigmoid())
-
-
 class InvariantGenerator(nn.Module):
     """Φ: the mask GNN and its perceptron, which split the edges into invariant and variant ones."""
 
     def __init__(self, context: Context, settings: CausalScoreSettings) -> None:
         super().__init__()
         self.context, self.settings = context, settings
-        self.backbone = Backbone(context, _LAYERS)
+        self.backbone = Backbone(context, LAYERS)
         self.users = torch.tensor(context.train.edge_users, device=context.device)
         self.items = torch.tensor(context.train.edge_items + context.user_count, device=context.device)
-        self.hidden = nn.Linear(2 * _DIMENSIONS, _HIDDEN, device=context.device)
+        self.hidden = nn.Linear(2 * DIMENSIONS, _HIDDEN, device=context.device)
         self.output = nn.Linear(_HIDDEN, 1, device=context.device)
         self.environment = torch.zeros_like(self.users, dtype=torch.int64)
 
@@ -106,7 +102,7 @@ class InvariantGenerator(nn.Module):
 
     def logits(self) -> Tensor:
         """Eq. 5 before its sigmoid. The first layer is linear, so each half runs once a node and not once an edge."""
-        masked = normalize(self.vectors(self.backbone.graph)) * _DIMENSIONS**0.5
+        masked = normalize(self.vectors(self.backbone.graph)) * DIMENSIONS**0.5
         users, items = masked.split(list(self.context.train.matrix.shape))
         for_users, for_items = self.hidden.weight.chunk(2, dim=1)
         halves = torch.cat([users @ for_users.T + self.hidden.bias, items @ for_items.T])
@@ -121,17 +117,16 @@ class InvariantGenerator(nn.Module):
 
     @torch.no_grad()
     def infer_environments(self) -> None:
-        """Eq. 6: k-means on the variant edges' vectors over M_V. An invariant edge is in no environment."""
+        """Eq. 6: k-means on the variant edges' vectors over M_V. An invariant edge joins its nearest centre."""
         from sklearn.cluster import KMeans
 
         variant = ~top_ratio(self.logits(), self.settings.invariant_ratio)
         vectors = normalize(self.vectors(self.backbone.graph.subgraph(variant)))
-        edges = torch.cat([vectors[self.users[variant]], vectors[self.items[variant]]], dim=1).cpu().numpy()
-        self.environment.fill_(-1)
-        if len(edges):
-            sample = self.context.generator.permutation(len(edges))[:_EDGES_TO_FIT_CLUSTERS]
-            clusters = KMeans(min(self.settings.environments, len(edges)), n_init=1, random_state=0).fit(edges[sample])
-            self.environment[variant] = torch.tensor(clusters.predict(edges), dtype=torch.int64).to(variant.device)
+        edges = torch.cat([vectors[self.users], vectors[self.items]], dim=1).cpu().numpy()
+        sample = self.context.generator.permutation(np.flatnonzero(variant.cpu()))[:_EDGES_TO_FIT_CLUSTERS]
+        if len(sample):
+            clusters = KMeans(min(self.settings.environments, len(sample)), n_init=1, random_state=0).fit(edges[sample])
+            self.environment.copy_(torch.from_numpy(clusters.predict(edges)))
 
     def objective(self, batch: Batch) -> Tensor:
         """Eq. 8: the mean risk, α x the variance of its gradients, and β x the score loss."""
@@ -140,16 +135,20 @@ class InvariantGenerator(nn.Module):
         members = self.environment[edges] == torch.arange(settings.environments, device=logits.device)[:, None]
         members = members[members.any(1)].float()
         risks = members @ bpr_terms(users, positives, negatives) / members.sum(1)
-        # BPR leaves the zero of its scores open. Standardising them sets P = 1/2 at the average edge.
-        scores = (users * positives).sum(1).detach()
-        predictions = (scores - scores.mean()) / scores.std(correction=0).clamp_min(1e-12)
-        loss = settings.score_weight * score_loss(logits[edges], predictions)
-        if len(risks):
-            loss = loss + risks.mean()
+        loss = risks.mean() + settings.score_weight * self.score_loss(logits[edges], users, positives)
         if len(risks) > 1 and settings.variance_weight:
             perceptron = [*self.hidden.parameters(), *self.output.parameters()]
             loss = loss + settings.variance_weight * gradient_variance(risks, perceptron)
         return loss
+
+    def score_loss(self, logits: Tensor, users: Tensor, items: Tensor) -> Tensor:
+        """Eq. 9: the cross-entropy between the causal score S and the prediction P."""
+        # A dot product would mostly measure popularity. Standardising sets P = 1/2 at the average edge.
+        cosines = cosine_similarity(users.detach(), items.detach())
+        predictions = (cosines - cosines.mean()) / cosines.std(correction=0).clamp_min(1e-6)
+        if self.settings.score_label == "score":
+            return binary_cross_entropy_with_logits(predictions, logits.sigmoid())
+        return binary_cross_entropy_with_logits(logits, predictions.sigmoid())
 
 
 def _optimise(generator: InvariantGenerator, context: Context) -> None:
