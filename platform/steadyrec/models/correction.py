@@ -18,7 +18,7 @@ from steadyrec.ranking.recommender import Recommender
 # "popularity": the strength, below 0 to favour rare items. "trend" and "half_life": only where the trend helped.
 Correction = dict[str, float]
 
-_POWERS = -0.8, -0.6, -0.45, -0.3, -0.2, -0.1, 0.1, 0.25, 0.5
+_POWERS = -0.8, -0.6, -0.45, -0.3, -0.2, -0.1, 0.1, 0.25, 0.5, 0.8
 _BIASES = -1.6, -0.8, -0.4, -0.2, -0.1, 0.1, 0.2, 0.4, 0.8, 1.6
 _TRENDS = 0.3, 1.0, 3.0, 10.0, 30.0
 _HALF_LIVES = 0.01, 0.05  # as shares of the log's rows, so that they need no unit of time

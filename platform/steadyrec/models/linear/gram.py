@@ -12,7 +12,7 @@ from steadyrec.ops.graph import sum_rows
 
 _BLOCK = 64  # columns at a time, which stay in a CPU's cache
 _MOST_ITERATIONS = 100
-_INVERSE_TOLERANCE = 0.05  # ranking gains nothing from a closer inverse
+_INVERSE_TOLERANCE = 0.03  # ranking gains nothing from a closer inverse
 _MOST_FACTORED = 20_000  # columns: 1.6 GB
 # Work is counted in multiply-adds of the sparse product. Only the choice of a solver and the size limit depend on it.
 _USUAL_ITERATIONS = 6
