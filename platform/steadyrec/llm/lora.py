@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -19,22 +18,20 @@ from steadyrec.models.devices import seeded
 _RANK = 8
 _PROMPTS_PER_STEP = 8
 _TOKENS_PER_PASS = 4096
+_ACTIVATIONS_PER_UNIT = 30  # kept for the backward pass, for each token, layer and hidden unit; roughly
+_MOST_ACTIVATION_BYTES = 4 << 30  # above it they are recomputed, which costs a second forward pass
 
 
-@dataclass(frozen=True)
-class Tuned:
-    model: Any
-    tokens: int  # those computed; a shared prefix counts once a step
-    losses: list[float]
-
-
-def tune(model: Any, prompts: Sequence[Tokens], answers: Sequence[bool], labels: tuple[int, int], seed: int) -> Tuned:
-    """One pass over the prompts, in order. `labels` are the tokens of Yes and No."""
-    shares_prefixes = PackedRunner.supports(model.config, max(map(len, prompts)))
-    if model.device.type != "cpu":
+def tune(
+    model: Any, prompts: Sequence[Tokens], answers: Sequence[bool], labels: tuple[int, int], seed: int
+) -> tuple[Any, list[float]]:
+    """The peft model after one pass over the prompts, in order, and each step's loss. `labels` are Yes and No."""
+    shape, longest = model.config.get_text_config(), max(map(len, prompts))
+    most_tokens = _TOKENS_PER_PASS if PackedRunner.supports(model.config, longest) else 0
+    units = max(longest, min(most_tokens, longest * _PROMPTS_PER_STEP)) * shape.num_hidden_layers * shape.hidden_size
+    if units * _ACTIVATIONS_PER_UNIT * model.dtype.itemsize > _MOST_ACTIVATION_BYTES:
         model.gradient_checkpointing_enable({"use_reentrant": False})
-    # The best step size falls as models widen.
-    learning_rate = 0.6 / model.config.get_text_config().hidden_size
+    learning_rate = 0.6 / shape.hidden_size  # wider models need smaller steps
     steps = math.ceil(len(prompts) / _PROMPTS_PER_STEP)
     with seeded(seed):
         config = LoraConfig(task_type="CAUSAL_LM", r=_RANK, lora_alpha=2 * _RANK, target_modules="all-linear")
@@ -45,26 +42,26 @@ def tune(model: Any, prompts: Sequence[Tokens], answers: Sequence[bool], labels:
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / (steps / 10 + 1), 1.0, 2 * (1 - step / steps))
         )
-        tokens, losses = 0, []
+        losses = []
         for first in range(0, len(prompts), _PROMPTS_PER_STEP):
             rows, total = range(first, min(first + _PROMPTS_PER_STEP, len(prompts))), 0.0
-            for group in _groups(prompts, rows, _TOKENS_PER_PASS if shares_prefixes else 0):
-                margins, computed = label_margins(model, [prompts[row] for row in group], labels)
+            for group in _groups(prompts, rows, most_tokens):
+                margins = label_margins(model, [prompts[row] for row in group], labels)
                 targets = margins.new_tensor([answers[row] for row in group])
                 loss = binary_cross_entropy_with_logits(margins, targets, reduction="sum") / len(rows)
                 loss.backward()
-                tokens, total = tokens + computed, total + loss.item()
+                total += loss.item()
             if not torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite():
                 raise SteadyrecError("Fine-tuning the judge diverged. Use --lora none, or another model.")
             optimiser.step()
             schedule.step()
             optimiser.zero_grad()
             losses.append(total)
-    return Tuned(model.eval(), tokens, losses)
+    return model.eval(), losses
 
 
-def label_margins(model: Any, prompts: Sequence[Tokens], labels: tuple[int, int]) -> tuple[Tensor, int]:
-    """The logit of Yes less that of No after each prompt, and the number of tokens computed.
+def label_margins(model: Any, prompts: Sequence[Tokens], labels: tuple[int, int]) -> Tensor:
+    """The logit of Yes less that of No after each prompt.
 
     The prompts form a tree, in which each shares its start with the one before. It goes through the model as one
     sequence, with a mask that lets a token see its ancestors alone.
@@ -91,7 +88,7 @@ def label_margins(model: Any, prompts: Sequence[Tokens], labels: tuple[int, int]
         tree = {"attention_mask": mask[None, None], "position_ids": send(positions)[None]}
     ends = torch.tensor([path[-1] for path in paths])
     logits = model(input_ids=send(tokens)[None], logits_to_keep=ends, use_cache=False, **tree).logits[0].float()
-    return logits[:, labels[0]] - logits[:, labels[1]], len(tokens)
+    return logits[:, labels[0]] - logits[:, labels[1]]
 
 
 def _groups(prompts: Sequence[Tokens], rows: range, most_tokens: int) -> Iterator[list[int]]:

@@ -44,20 +44,21 @@ class Tuning:
         record = {"adapter": self.name, "examples": len(self.answers), "tokens": 0, "seconds": 0.0}
         if has_adapter(workspace, self.name):
             return record
-        if max(map(engine.count_prompt, self.conversations)) >= engine.context:
+        lengths = list(map(engine.count_prompt, self.conversations))
+        if max(lengths) >= engine.context:
             raise InputError(f"The judge's prompts exceed the context of {engine.context:,} tokens (--llm-context).")
         say(f"Fine-tuning the judge with LoRA on {len(self.answers):,} examples.")
         started = time.monotonic()
         self.asker.release()
         device = {0: "cpu", 1: "cuda"}.get(engine.gpus, "auto")
         job = engine.checkpoint, device, self.conversations, self.answers, self.seed, workspace, self.name
-        spent = _train(*job) if self.asker.options.llm_workers == 0 else _on_ray(job, engine.gpus, workspace)
+        losses = _train(*job) if self.asker.options.llm_workers == 0 else _on_ray(job, engine.gpus, workspace)
         seconds = time.monotonic() - started
         say(f"Fine-tuned in {duration(seconds)}.")
-        return record | spent | {"seconds": round(seconds, 2)}
+        return record | {"tokens": sum(lengths), "seconds": round(seconds, 2), "losses": losses}
 
 
-def _on_ray(job: tuple[Any, ...], gpus: int, workspace: Workspace) -> dict[str, Any]:
+def _on_ray(job: tuple[Any, ...], gpus: int, workspace: Workspace) -> list[float]:
     connect(workspace)
     # Only CPUs that are free now: a served model may hold the others for good.
     free = min(int(ray.available_resources().get("CPU", 0)), capacity().node_cpus, _MOST_THREADS)
@@ -83,12 +84,13 @@ def _train(
     workspace: Workspace,
     name: str,
     threads: int | None = None,
-) -> dict[str, Any]:
+) -> list[float]:
     from steadyrec.llm.lora import tune
 
     if threads:
         torch.set_num_threads(threads)
     chat = checkpoint.load_chat()
-    tuned = tune(checkpoint.load_model(device), list(map(chat.encode, conversations)), answers, chat.labels, seed)
-    save_adapter(workspace, name, tuned.model)
-    return {"tokens": tuned.tokens, "losses": [round(loss, 4) for loss in tuned.losses]}
+    prompts = list(map(chat.encode, conversations))
+    model, losses = tune(checkpoint.load_model(device), prompts, answers, chat.labels, seed)
+    save_adapter(workspace, name, model)
+    return [round(loss, 4) for loss in losses]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from steadyrec.data.dataset import NodeText, Split
 from steadyrec.errors import InputError
+from steadyrec.llm.costs import Usage
 from steadyrec.llm.options import LLMOptions
 from steadyrec.models.evidence import CausalEvidence, Evidence
 from steadyrec.models.invgcllm.views import ViewSettings
@@ -21,8 +22,6 @@ from steadyrec.prepare.options import PrepareOptions
 from steadyrec.prepare.scores import stored_scores
 from steadyrec.prepare.vectors import supplied_vectors
 from steadyrec.workspace import Workspace
-
-_NOTHING_ASKED = {"model": None, "asked": 0, "reused": 0, "failed": 0, "tokens": 0, "seconds": 0.0, "steps": {}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,8 @@ def prepare(
             stage = Stage(asker, split, prepare_options, to_embed, bool(judged))
         started = time.monotonic()
         scores = stored_scores(train, [recipe.causal for recipe in recipes if recipe.causal], workspace, seed)
-        summary = _NOTHING_ASKED | {"score_seconds": round(time.monotonic() - started, 2)}
+        summary = {"model": None, **Usage().as_json(), "steps": {}}
+        summary["score_seconds"] = round(time.monotonic() - started, 2)
         causal = {key: CausalEvidence(each.logits) for key, each in scores.items()}
         if stage:
             found, cost = stage.run(

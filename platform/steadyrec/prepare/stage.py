@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from steadyrec.cluster.asking import Asker
 from steadyrec.data.dataset import Split
+from steadyrec.llm.costs import Usage
 from steadyrec.llm.prompts import Prompts
 from steadyrec.models.evidence import Evidence, TextSource
 from steadyrec.prepare.audit import profile_table, samples, store_audit, verdict_table
@@ -71,9 +72,9 @@ class Stage:
             if judgement.rows:
                 tables["verdicts"] = verdict_table(train, judgement.rows)
             if lora := judgement.summary["lora"]:
-                summary["steps"]["fine-tuning"] = {name: lora[name] for name in ("tokens", "seconds")}
-                summary["tokens"] += lora["tokens"]
-                summary["seconds"] += lora["seconds"]
+                tuning = Usage(prompt_tokens=lora["tokens"], seconds=lora["seconds"]).as_json()
+                summary |= {name: round(summary[name] + spent, 2) for name, spent in tuning.items()}
+                summary["steps"] = {"fine-tuning": tuning, **summary["steps"]}
         if self._sources:
             summary["text_model"] = asker.encoder.identity
         if conversations:

@@ -19,7 +19,10 @@ _LISTED = 10  # tastes, titles or reviews
 
 def supplied_vectors(train: TrainingSet, source: TextSource) -> TextVectors:
     """Raw text never reads the users' own vectors, which may have seen held-out rows."""
-    return _complete(train, train.user_text.vectors if source == "profiles" else None, train.item_text.vectors)
+    users = train.user_text.vectors if source == "profiles" else None
+    if source == "profiles" and users is None and train.user_text.profiles is not None:
+        say("The user profiles are not used: beside supplied item vectors, a user is the mean of their items.")
+    return _complete(train, users, train.item_text.vectors)
 
 
 def raw_vectors(facts: Facts, embed: Embed) -> TextVectors:
