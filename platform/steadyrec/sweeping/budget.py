@@ -16,7 +16,7 @@ _PUBLISHING = 8.0  # seconds, for the report and the registry
 _FIXED_SHARE = 0.2  # the most of a budget that either of those may claim
 _FINALS_SHARE = 0.3  # the most that is held back for finalists that the champion does not need
 _GRACE = 0.04  # of the budget, for a trial that was cut to make its choices and be scored
-_BLEND_RANKINGS = 6  # what choosing weights costs for each member, in rankings of the validation users
+_BLEND_RANKINGS = 4  # what choosing weights costs for each member, in rankings of the validation users
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Budget:
         if not (self.limited and state.bests()):
             return True
         own = [trial for trial in state.trials.values() if trial.method == method]
-        usual = statistics.median(trial.seconds for trial in own or state.trials.values())
+        usual = statistics.median_low(trial.seconds for trial in own or state.trials.values())
         # A method with epochs can be cut short and still be scored. One without cannot.
         needed = usual if own and not any(trial.curve for trial in own) else usual / 2
         return time.time() + needed < (self.trial_deadline(state) or math.inf)

@@ -29,7 +29,7 @@ class Planner:
     def __init__(self, space: Space, state: SweepState, budget: Budget, trials: int, slots: int, seed: int) -> None:
         self._space, self._state, self._budget, self._seed = space, state, budget, seed
         self._numbers = [number for number in range(trials) if number not in state.trials]
-        self._lag = 1 if slots == 1 else 2 * slots + 3
+        self._lag = 1 if slots == 1 else 3 * slots + 1
         # A trial that an earlier run's budget cut short says little, so its settings may be tried again.
         self._tried = [(each.number, each.method, each.settings) for each in state.trials.values()]
         self._cut = {each.number for each in state.trials.values() if each.status == "cut"}

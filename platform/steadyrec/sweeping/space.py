@@ -82,9 +82,13 @@ class Space:
 
 def needs(recipe: Recipe) -> tuple[object, ...]:
     """Recipes that agree in this read the same evidence."""
+    return recipe.text_source, recipe.causal, judged(recipe)
+
+
+def judged(recipe: Recipe) -> tuple[float, int] | None:
+    """How many edges and additions the recipe puts before the LLM, if it puts any."""
     views = recipe.views
-    judged = (views.candidates, views.additions) if views and views.edits == "llm" else None
-    return recipe.text_source, recipe.causal, judged
+    return (views.candidates, views.additions) if views and views.edits == "llm" else None
 
 
 def extremes(spread: Spread) -> Iterable[Any]:

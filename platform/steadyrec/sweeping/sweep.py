@@ -25,7 +25,7 @@ from steadyrec.sweeping.contenders import Arena, Contender, Single
 from steadyrec.sweeping.finals import Finals
 from steadyrec.sweeping.options import MOST_TRIALS, SweepOptions
 from steadyrec.sweeping.planner import Planner
-from steadyrec.sweeping.space import Space
+from steadyrec.sweeping.space import Space, judged
 from steadyrec.sweeping.standings import standings
 from steadyrec.sweeping.state import SweepState, exclusively
 from steadyrec.sweeping.tasks import TaskRunner
@@ -95,6 +95,9 @@ class Sweep:
         split, cluster, gpu_share = self._split, capacity(), self._options.gpu_share
         space = self._space.within(max(self._trials, max(state.trials, default=0) + 1))
         recipes = space.evidence_recipes()
+        if any(map(judged, recipes)):
+            # Which edges are judged depends on all who ask, and must not change when the sweep is extended.
+            recipes += filter(judged, self._space.evidence_recipes())
         with self._timed("evidence"):
             prepared = prepare(split, recipes, self._llm, self._preparation, self._workspace, self._seed)
         if any(recipe.uses_llm for recipe in recipes):
@@ -148,7 +151,7 @@ class Sweep:
             for trial in state.trials.values():
                 logger.submit(run.log_trial, trial)
             if planner.has_more:
-                search(planner, material, resources, budget.slots, record, lambda: budget.is_overdue(state))
+                search(planner.next, material, resources, budget.slots, record, lambda: budget.is_overdue(state))
 
         tried = {trial.method for trial in state.trials.values()}
         if untried := [name for name in self._space.entries if name not in tried]:

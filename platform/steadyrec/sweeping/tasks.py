@@ -9,8 +9,7 @@ from typing import Any
 import ray
 import torch
 
-from steadyrec.sweeping.trial import describe_error
-from steadyrec.sweeping.tuning import RETRIES
+from steadyrec.sweeping.trial import RETRIES, describe_error
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from steadyrec.ranking.recommender import Recommender
 from steadyrec.reporting.results import Metrics, TrialResult
 from steadyrec.sweeping.stopping import Bar
 
+RETRIES = 2  # after a worker's death: its node may have gone, or its neighbours may have used up the memory
+
 
 @dataclass(frozen=True, eq=False)
 class Material:
@@ -80,4 +82,4 @@ def run_trial(plan: Plan, material: Material) -> tuple[TrialResult, Recommender 
 def describe_error(error: BaseException) -> str:
     """One line."""
     line = str(error).strip().partition("\n")[0][:300]
-    return line if isinstance(error, SteadyrecError) else f"{type(error).__name__}: {line}"
+    return line if isinstance(error, SteadyrecError) else f"{type(error).__name__}: {line}".removesuffix(": ")

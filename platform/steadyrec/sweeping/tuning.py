@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Literal
 from unittest.mock import patch
 
 import ray
@@ -19,10 +19,7 @@ from ray.tune.search import Searcher
 
 from steadyrec.ranking.recommender import Recommender
 from steadyrec.reporting.results import TrialResult
-from steadyrec.sweeping.planner import Planner
-from steadyrec.sweeping.trial import Material, Plan, run_trial
-
-RETRIES = 2  # after a worker's death: its node may have gone, or its neighbours may have used up the memory
+from steadyrec.sweeping.trial import RETRIES, Material, Plan, run_trial
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner at any verbosity.
@@ -31,24 +28,25 @@ _TUNE_SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # Tune's own state is never read: see state.py.
 }
 
+NextPlan = Callable[[], Plan | Literal["wait", "done"]]
 Record = Callable[[TrialResult, Recommender | None], None]
 
 
 def search(
-    planner: Planner,
+    next_plan: NextPlan,
     material: Material,
     resources: Mapping[str, float],
     slots: int,
     record: Record,
     overdue: Callable[[], bool],
 ) -> None:
-    """Run the planner's trials, and `record` each. Those still running once `overdue` holds are dropped."""
+    """Run the planned trials, and `record` each. Those still running once `overdue` holds are dropped."""
     halt = _Halt()
     with _quiet_tune(), _halting_on_interrupt(halt), tempfile.TemporaryDirectory() as scratch:
         tune.run(
             tune.with_parameters(_Worker, material=material),
             name="sweep",
-            search_alg=_Suggestions(planner),
+            search_alg=_Suggestions(next_plan),
             num_samples=-1,
             max_concurrent_trials=slots,
             resources_per_trial=dict(resources),
@@ -78,12 +76,12 @@ class _Worker(tune.Trainable):
 
 
 class _Suggestions(Searcher):
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, next_plan: NextPlan) -> None:
         super().__init__()
-        self._planner = planner
+        self._next_plan = next_plan
 
     def suggest(self, trial_id: str) -> Any:
-        plan = self._planner.next()
+        plan = self._next_plan()
         return {"plan": plan} if isinstance(plan, Plan) else None if plan == "wait" else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:

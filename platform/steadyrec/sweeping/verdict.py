@@ -39,7 +39,7 @@ def give_verdict(
     return Verdict(
         llm_helped=helped,
         winner=_winner(table, champion, objective),
-        llm=f"{sentence} {_llm_against_baseline(table)}".strip(),
+        llm=f"{sentence} {_llm_against_baseline(table, champion)}".strip(),
         cost=_cost(llm, spending),
     )
 
@@ -92,10 +92,12 @@ def _llm_against_controls(
     return "no", f"The LLM did not help: no method that uses it clearly beat all of its controls. {detail}"
 
 
-def _llm_against_baseline(table: Standings) -> str:
+def _llm_against_baseline(table: Standings, champion: str) -> str:
     with_llm = {each.name for each in table.finalists if each.uses_llm}
     best = next((each for each in _against_baseline(table) if each.name in with_llm), None)
-    return f"The best model with an LLM, {best.name}, {_relation(best)}, the best without." if best else ""
+    if best is None or best.name == champion:  # The winner's sentence has said it.
+        return ""
+    return f"The best model with an LLM, {best.name}, {_relation(best)}, the best without."
 
 
 def _cost(llm: Mapping[str, Any], spending: Spending) -> str:
