@@ -9,6 +9,7 @@ from torch import Tensor
 from steadyrec.models.components import Backbone, BackboneSettings, Context, ContrastSettings, Loss
 from steadyrec.models.spectrum import spectrum
 from steadyrec.ops.contrast import info_nce, mean_log_partition, row_dots
+from steadyrec.ops.graph import Graph
 from steadyrec.ops.noise import NoisePool
 from steadyrec.ops.sampling import Batch
 
@@ -110,11 +111,17 @@ class SimGCL(Contrastive):
 
 
 class XSimGCL(SimGCL):
-    """One noisy pass feeds the ranking loss too, and its output is contrasted with its first layer."""
+    """One noisy pass feeds the ranking loss too, and its output is contrasted with its first layer.
+
+    The output leaves layer 0 out.
+    """
+
+    def encode(self, table: Tensor, graph: Graph) -> Tensor:
+        return graph.propagate(graph.multiply(table), self.layers - 1)
 
     def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         layers = self.noisy_layers(table)
-        vectors = sum(layers[1:], layers[0])
+        vectors = sum(layers[2:], layers[1])
         return vectors, vectors.index_select(0, nodes), layers[1].index_select(0, nodes)
 
 

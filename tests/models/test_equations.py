@@ -1,0 +1,213 @@
+"""Each method's whole loss, and its gradients, against a literal version of its equations."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+import plain
+from small_data import random_matrix, training_set
+from steadyrec.models.components import Context
+from steadyrec.models.evidence import Edits, Inputs, TextVectors
+from steadyrec.models.invgcllm import scores
+from steadyrec.models.methods import recipe_for
+from steadyrec.models.network import Network
+from steadyrec.ops.sampling import TripleSampler
+
+USERS, ITEMS = 30, 20
+TRAIN = training_set(random_matrix(USERS, ITEMS))
+MATRIX = plain.adjacency(TRAIN.edge_users, TRAIN.edge_items, (USERS, ITEMS))
+BATCH = next(TripleSampler(TRAIN.matrix, np.random.default_rng(0), torch.device("cpu")).epoch(40))
+TRIPLES = torch.tensor(BATCH.triples)
+SIDES = TRIPLES[0].unique(), TRIPLES[1].unique()
+REMOVED = np.arange(0, TRAIN.matrix.nnz, 9)
+TEXT = TextVectors(*(np.random.default_rng(1).normal(size=(size, 12)).astype(np.float32) for size in (USERS, ITEMS)))
+
+
+def context_of(dimensions=8):
+    torch.manual_seed(0)
+    inputs = Inputs(TEXT, Edits.of(TRAIN, REMOVED))
+    return Context(TRAIN, inputs, torch.device("cpu"), np.random.default_rng(0), dimensions)
+
+
+def network_of(method, **settings):
+    network = Network(context_of(), recipe_for(method, settings).model)
+    network.start_epoch(1)
+    return network, network.backbone.table
+
+
+def check(network, literal_loss):
+    """Both versions start from one random state, and so see the same noise."""
+    torch.manual_seed(1)
+    fast = network(BATCH)
+    torch.manual_seed(1)
+    plain.assert_same_with_gradients(fast, literal_loss(), network.parameters())
+
+
+def graph_of(edges):
+    return plain.adjacency(TRAIN.edge_users[edges], TRAIN.edge_items[edges], (USERS, ITEMS))
+
+
+def both_sides(first, second, temperature):
+    return sum(plain.info_nce(first[side], second[side], second[side], temperature) for side in SIDES)
+
+
+@pytest.mark.parametrize(("method", "layers"), [("lightgcn", 3), ("mf", 0)])
+def test_bpr(method, layers):
+    network, table = network_of(method, layers=layers)
+    check(network, lambda: plain.bpr(plain.lightgcn(MATRIX, table, layers), *TRIPLES))
+
+
+def test_bpr_is_finite_at_a_huge_gap():
+    network, _ = network_of("mf")
+    vectors = (torch.randn(USERS + ITEMS, 8) * 100).requires_grad_()
+    loss = network.ranking_loss(vectors, BATCH)
+    assert loss > 1e3
+    assert torch.autograd.grad(loss, vectors)[0].isfinite().all()
+
+
+def test_lrgccf():
+    network, table = network_of("lrgccf", layers=2)
+    looped = plain.adjacency(TRAIN.edge_users, TRAIN.edge_items, (USERS, ITEMS), self_loops=True)
+    check(network, lambda: plain.bpr(torch.cat(plain.layers(looped, table, 2), dim=1), *TRIPLES))
+
+
+def test_sampled_softmax():
+    network, table = network_of("lightgcn", layers=2, loss="softmax", negatives=7, softmax_temperature=0.1)
+    vectors, drawn = plain.lightgcn(MATRIX, table, 2), np.random.default_rng(0).integers(USERS, USERS + ITEMS, 7)
+    users, positives = vectors[TRIPLES[0]], vectors[TRIPLES[1]]
+    logits = torch.cat([plain.paired_cosines(users, positives)[:, None], plain.cosines(users, vectors[drawn])], dim=1)
+    check(network, lambda: -(logits / 0.1).log_softmax(1)[:, 0].mean())
+
+
+def test_directau():
+    network, table = network_of("directau", layers=2, uniformity_weight=1.5)
+    users, items = normalize(plain.lightgcn(MATRIX, table, 2))[TRIPLES[:2]]
+    spread = sum(torch.pdist(side).square().mul(-2).exp().mean().log() for side in (users, items)) / 2
+    check(network, lambda: (users - items).norm(dim=1).square().mean() + 1.5 * spread)
+
+
+def test_sgl():
+    network, table = network_of("sgl", layers=2, contrast_weight=0.3, temperature=0.2, edge_dropout=0.3)
+    kept = [graph.edges.unique().numpy() for graph in network.backbone.thinned]
+    assert all(0.55 < len(edges) / TRAIN.matrix.nnz < 0.85 for edges in kept)
+    views = [plain.lightgcn(graph_of(edges), table, 2) for edges in kept]
+    check(network, lambda: plain.bpr(plain.lightgcn(MATRIX, table, 2), *TRIPLES) + 0.3 * both_sides(*views, 0.2))
+
+
+def test_simgcl():
+    network, table = network_of("simgcl", layers=2, contrast_weight=0.3, temperature=0.2)
+
+    def literal():
+        views = [sum(plain.layers(MATRIX, table, 2, lambda _: network.backbone.noise.unsigned())) for _ in range(2)]
+        return plain.bpr(plain.lightgcn(MATRIX, table, 2), *TRIPLES) + 0.3 * both_sides(*views, 0.2)
+
+    check(network, literal)
+
+
+def test_xsimgcl():
+    network, table = network_of("xsimgcl", layers=2, contrast_weight=0.3, temperature=0.2)
+
+    def literal():
+        layers = plain.layers(MATRIX, table, 2, lambda _: network.backbone.noise.unsigned())
+        return plain.bpr(sum(layers[1:]), *TRIPLES) + 0.3 * both_sides(sum(layers[1:]), layers[1], 0.2)
+
+    check(network, literal)
+
+
+def test_lightgcl():
+    network, table = network_of("lightgcl", layers=2, contrast_weight=0.3, temperature=0.2, view_rank=12)
+    left, values, right = torch.linalg.svd(MATRIX.to_dense()[:USERS, USERS:], full_matrices=False)
+    low_rank = left[:, :12] * values[:12] @ right[:12]
+    layers = plain.layers(MATRIX, table, 2)
+    main = sum(layers)
+    view = table + sum(torch.cat([low_rank @ layer[USERS:], low_rank.T @ layer[:USERS]]) for layer in layers[:-1])
+    logits = [view[side] @ main[side].T / 0.2 for side in SIDES]
+    contrast = sum((each.logsumexp(1) - each.diagonal().clamp(-5, 5)).mean() for each in logits)
+    check(network, lambda: plain.bpr(main, *TRIPLES) + 0.3 * contrast)
+
+
+def test_rlmrec_con():
+    network, table = network_of("rlmrec-con", layers=2, alignment_weight=0.3, alignment_temperature=0.5)
+    vectors, (users, items) = plain.lightgcn(MATRIX, table, 2), network.alignment.projections
+    projected = torch.cat([users(network.alignment.text[:USERS]), items(network.alignment.text[USERS:])])
+    check(network, lambda: plain.bpr(vectors, *TRIPLES) + 0.3 * both_sides(vectors, projected, 0.5))
+
+
+def test_rlmrec_gen():
+    network, table = network_of("rlmrec-gen", layers=2, alignment_weight=0.3, alignment_temperature=0.5, mask_ratio=0.2)
+    fast, alignment = network(BATCH), network.alignment
+    assert [len(nodes) for nodes in alignment.masked] == [6, 4]
+    masked = torch.isin(torch.arange(USERS + ITEMS), torch.cat(alignment.masked))
+    vectors = plain.lightgcn(MATRIX, torch.where(masked[:, None], alignment.token, table), 2)
+    recovery = sum(
+        plain.info_nce(decode(vectors[nodes]), alignment.text[nodes], alignment.text[nodes], 0.5)
+        for decode, nodes in zip(alignment.decoders, alignment.masked, strict=True)
+    )
+    plain.assert_same_with_gradients(fast, plain.bpr(vectors, *TRIPLES) + 0.3 * recovery, network.parameters())
+
+
+def test_cllmr_training():
+    settings = {"alignment_weight": 0.3, "alignment_temperature": 0.5, "elbo_weight": 0.1, "spectrum_rank": 4}
+    network, table = network_of("cllmr", layers=2, **settings)
+
+    def literal():
+        gated, loss = [], 0
+        halves = plain.lightgcn(MATRIX, table, 2).split([USERS, ITEMS])
+        sides = network.alignment.users, network.alignment.items
+        for side, vectors, nodes in zip(sides, halves, (SIDES[0], SIDES[1] - USERS), strict=True):
+            spectrum = (side.spectrum + side.noise.unsigned() * side.spectrum.sign()) * side.spectrum_scale
+            encoded = side.encoder.mean(torch.cat([side.text, spectrum], dim=1))
+            gated.append(side.propensity(encoded).sigmoid() * vectors)
+            loss += 0.3 * plain.info_nce(gated[-1][nodes], encoded[nodes], encoded[nodes], 0.5)
+            loss += 0.1 * plain.negative_elbo(side.encoder, side.text[nodes], spectrum[nodes])
+        return plain.bpr(torch.cat(gated), *TRIPLES) + loss
+
+    check(network, literal)
+
+
+def test_cllmr_counterfactual_inference():
+    network, table = network_of("cllmr", layers=2, spectrum_rank=4)
+    part, side = network.part(0.3), network.alignment.items
+    gates = side.propensity(side.encoder(side.text, side.spectrum * side.spectrum_scale)).sigmoid()
+    torch.testing.assert_close(part.item_vectors, gates * plain.lightgcn(MATRIX, table, 2)[USERS:] - 0.3 * gates)
+
+
+@pytest.mark.parametrize("self_negative", ["edited", "all"])
+def test_invgcllm_joint_loss(self_negative):
+    network, table = network_of("invgcllm", layers=2, bpr_weight=2.0, temperature=0.5, self_negative=self_negative)
+    kept = np.setdiff1d(np.arange(TRAIN.matrix.nnz), REMOVED)
+    views = [plain.lightgcn(matrix, table, 2) for matrix in (MATRIX, graph_of(kept), graph_of(REMOVED))]
+    repelled = graph_of(REMOVED).to_dense().any(1) | (self_negative == "all")
+    contrast = sum(plain.causal_contrast(*(view[side] for view in views), repelled[side], 0.5) for side in SIDES)
+    check(network, lambda: (contrast + 2.0 * plain.bpr(views[0], *TRIPLES)) / 2.0)
+
+
+@pytest.mark.parametrize("label", ["score", "prediction"])
+def test_invgcllm_invariant_objective(label):
+    weights = {"variance_weight": 1e6, "score_weight": 0.5}
+    settings = scores.CausalScoreSettings(environments=2, invariant_ratio=0.6, score_label=label, **weights)
+    generator = scores.InvariantGenerator(context_of(scores.DIMENSIONS), settings)
+    generator.infer_environments()
+    table, users, items = generator.backbone.table, generator.users.long(), generator.items.long()
+
+    masked = normalize(plain.lightgcn(MATRIX, table, scores.LAYERS)) * scores.DIMENSIONS**0.5
+    edge_scores = generator.output(generator.hidden(torch.cat([masked[users], masked[items]], dim=1)).relu())
+    edge_scores = edge_scores.sigmoid()[:, 0]
+    invariant = edge_scores >= edge_scores.sort(descending=True).values[round(0.6 * len(users)) - 1]
+    assert set(generator.environment[~invariant].tolist()) == {0, 1}
+    upper = torch.zeros(MATRIX.shape).index_put((users, items), edge_scores * invariant)
+    vectors = plain.lightgcn(MATRIX.to_dense() * (upper + upper.T), table, scores.LAYERS)
+
+    risks = [plain.bpr(vectors, *TRIPLES[:, generator.environment[BATCH.edges] == each]) for each in range(2)]
+    perceptron = [*generator.hidden.parameters(), *generator.output.parameters()]
+    gradients = [torch.autograd.grad(risk, perceptron, create_graph=True) for risk in risks]
+    variance = sum(((first - second) / 2).square().sum() for first, second in zip(*gradients, strict=True))
+    fit = plain.paired_cosines(*vectors[TRIPLES[:2]]).detach()
+    predicted, labels = ((fit - fit.mean()) / fit.std(correction=0)).sigmoid(), edge_scores[BATCH.edges]
+    if label == "prediction":
+        predicted, labels = labels, predicted
+    score_loss = -(labels * predicted.log() + (1 - labels) * (1 - predicted).log()).mean()
+    assert 1e6 * variance > 0.01
+    literal = sum(risks) / 2 + 1e6 * variance + 0.5 * score_loss
+    plain.assert_same_with_gradients(generator.objective(BATCH), literal, generator.parameters())
