@@ -1,4 +1,4 @@
-"""The equations as they are written, in plain vectorised PyTorch. The fast paths are checked and timed against these."""
+"""The equations as they are written, in plain PyTorch. The fast paths are checked against these."""
 
 import torch
 from torch.nn.functional import logsigmoid, normalize

@@ -79,8 +79,8 @@ def fit(
         model = Recommender.of(train, recipe.model.solve(train, inputs))
         fitted = Fitted(model, {}, {}, time.perf_counter() - started)
     if recipe.correction.correct_popularity:
-        fitted.choices["correction"] = choose_correction(model, judges, objective)
-    model = _finished(model, recipe, fitted.choices)
+        fitted.choices["correction"] = choose_correction(model, judges, objective, train.times)
+    model = _finished(model, train, recipe, fitted.choices)
     return replace(fitted, recommender=model, validation=evaluate(model, validation).means)
 
 
@@ -104,7 +104,7 @@ def refit(
         parts = _parts(trainer.network, new_train, choices)
     else:
         parts = recipe.model.solve(new_train, inputs)
-    model = _finished(Recommender.of(new_train, parts), recipe, choices)
+    model = _finished(Recommender.of(new_train, parts), new_train, recipe, choices)
     if inputs.text:
         sides = new_train.users.numbers_in(train.users), new_train.items.numbers_in(train.items)
         model.metadata["nodes_without_text"] = sum(int((rows == UNKNOWN).sum()) for rows in sides)
@@ -122,9 +122,9 @@ def _parts(network: Network, train: TrainingSet, choices: Choices) -> list[Part]
     return [with_history_map(on_cpu, train)]
 
 
-def _finished(model: Recommender, recipe: Recipe, choices: Choices) -> Recommender:
+def _finished(model: Recommender, train: TrainingSet, recipe: Recipe, choices: Choices) -> Recommender:
     if "correction" in choices:
-        model = corrected(model, choices["correction"])
+        model = corrected(model, choices["correction"], train.times)
     return replace(model, metadata={"method": recipe.method, "settings": recipe.values(), "choices": choices})
 
 

@@ -62,6 +62,10 @@ class Graph:
         """A x, differentiable any number of times in the vectors and in the scales."""
         return _Product.apply(self.weights, vectors, self)
 
+    def entry_dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """For each entry (a, b), left[a] . right[b]."""
+        return _EntryDots.apply(left, right, self)
+
     def propagate(self, vectors: Tensor, layers: int) -> Tensor:
         """x + A x + ... + A^layers x: LightGCN's sum of layers."""
         if not self.weights.requires_grad:
