@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steadyrec.data.columns import key, listed, name_words, named_columns, split_header, usual_columns
+from steadyrec.data.columns import key, listed, name_words, named_columns, usual_columns
 from steadyrec.data.dataset import Catalogue, NodeText
+from steadyrec.data.grids import data_rows, first_row
 from steadyrec.data.tables import Sheet
 from steadyrec.data.values import Column, as_ids, as_text
 from steadyrec.data.vocabulary import Vocabulary
@@ -38,13 +39,13 @@ _KNOWN_FIELDS = {"asin": _AMAZON, "parentasin": _AMAZON, "businessid": {"name", 
 
 def read_catalogue(sheet: Sheet, role: str, id_name: str | None, notes: list[str]) -> Catalogue | None:
     """The text about each user or item. `id_name` is what the interactions call their column of these ids."""
-    table, has_header = split_header(sheet, [id_name], notes)
+    table = data_rows(sheet, notes)
     if not len(table):
         raise InputError(f"{sheet.origin} has no data rows.")
-    names = table.column_names if has_header else [cell or "" for cell in table.slice(0, 1).to_pylist()[0].values()]
+    names = table.column_names if sheet.has_header else first_row(table)
     same = named_columns(names, id_name) if id_name and not id_name.isdigit() else []
     found = same or usual_columns(names, role) or named_columns(names, "id")
-    if len(found) != 1 or not has_header:
+    if len(found) != 1 or not sheet.has_header:
         raise InputError(
             f"{sheet.origin}: cannot tell which column holds the {role} ids. Name one, and only one, {role}_id. "
             f"Columns found: {listed(names)}."

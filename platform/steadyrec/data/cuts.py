@@ -57,7 +57,7 @@ def _temporal(rows: Rows, shares: tuple[float, float], luck: np.ndarray) -> np.n
     )
     sizes = np.column_stack([lengths - validation - test, validation, test])
     parts = np.empty(len(rows), dtype=np.int8)
-    parts[order] = np.repeat(np.tile(np.int8([TRAIN, VALIDATION, TEST]), len(lengths)), sizes.ravel())
+    parts[order] = np.repeat(np.tile(np.array([TRAIN, VALIDATION, TEST], np.int8), len(lengths)), sizes.ravel())
     return parts
 
 

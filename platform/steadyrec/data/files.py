@@ -102,17 +102,14 @@ class Source:
             copy.writelines(self._chunks(io.TextIOWrapper(stream, encoding or "utf-8")))
 
     def unzip(self, target: Path, inside: str = "") -> "Source":
-        """Unpack a zip archive, or just its folder named `inside`, and return the one thing in it or else the lot."""
+        """Unpack a zip archive, or just its folder named `inside`, into the folder `target`."""
         with self.reading(), self.filesystem.open_input_file(self.info.path) as file, zipfile.ZipFile(file) as archive:
             members = [member for member in archive.infolist() if f"/{inside}" in f"/{member.filename}"]
             self.check_size(sum(member.file_size for member in members))
             if not members or any(member.flag_bits & 1 for member in members):
                 raise InputError(f"{self.name} is encrypted, or does not hold {inside or 'any file'}.")
             archive.extractall(target, members)
-        found = Source.at(target)
-        while found.is_folder and len(children := found.children()) == 1:
-            found = children[0]
-        return found
+        return Source.at(target)
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:

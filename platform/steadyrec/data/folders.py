@@ -51,10 +51,10 @@ def folder_contents(folder: Source, notes: list[str]) -> Contents:
         )
     if not parts and "log" in found:
         parts = {TRAIN: found["log"]}
-    elif not parts and others and not found and all(map(_is_part, others)):
+    elif not parts and len(others) > 1 and not found and all(map(_is_part, others)):
         return Contents({TRAIN: folder}, layout="folder of parts")
     elif not parts and len(others) == 1:
-        parts = {TRAIN: others[0]}
+        parts = {TRAIN: folder if "=" in others[0].name else others[0]}
     elif not parts:
         raise InputError(
             f"Cannot tell which file in {folder.name} holds the interactions. Give that file, or name it interactions, "

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steadyrec.data.columns import key, listed, named_columns, split_header, usual_columns
+from steadyrec.data.columns import key, listed, named_columns, usual_columns
+from steadyrec.data.grids import data_rows, first_row, words
 from steadyrec.data.options import DataOptions
-from steadyrec.data.tables import Sheet, words
+from steadyrec.data.tables import Sheet
 from steadyrec.data.times import as_times
 from steadyrec.data.values import Column, as_ids, as_numbers, as_ratings, as_text
 from steadyrec.errors import InputError
@@ -32,15 +33,13 @@ class LogReader:
         is_table = any(asked.values()) or self.names.keys() > {"user", "item"}
         if sheet.delimiter == " " and not is_table and (pairs := self._adjacency(sheet)) is not None:
             return pairs
-        table, has_header = split_header(sheet, asked.values(), self.notes)
+        table, has_header = data_rows(sheet, self.notes), sheet.has_header
         if not len(table):
             raise InputError(f"{sheet.origin} has no data rows.")
         if has_header:
             table = _join_date_and_time(table, asked["time"])
         elif not asked["user"] or not asked["item"]:
             asked = _by_position(table, sheet) | {role: name for role, name in asked.items() if name}
-        elif table.column(-1).null_count:
-            raise _uneven(sheet)
 
         found = {role: _find(table.column_names, role, asked.get(role), sheet.origin) for role in _ROLES}
         positions = {role: position for role, position in found.items() if position is not None}
@@ -53,6 +52,8 @@ class LogReader:
         unused = [position for position in range(table.num_columns) if position not in positions.values()]
         self._describe(sheet.origin, columns, [table.column_names[position] for position in unused], has_header)
 
+        for ids in (columns["user"], columns["item"]) if sheet.delimiter else ():
+            ids.refuse(pc.match_substring(ids.cells, "\n"), "runs over several lines. Look for a stray quote.")
         readers = {"user": as_ids, "item": as_ids, "rating": as_ratings, "review": as_text}
         readers["time"] = lambda column: as_times(column, self.options.time_format)
         rows = pa.table({role: readers[role](column) for role, column in columns.items()})
@@ -102,27 +103,20 @@ def _find(names: list[str], role: str, asked: str | None, origin: str) -> int | 
 
 def _by_position(table: pa.Table, sheet: Sheet) -> dict[str, str]:
     """The roles in a file with no header, if it has the usual form: user, item, then perhaps rating and time."""
-    first = [cell or "" for cell in table.slice(0, 1).to_pylist()[0].values()]
+    first = first_row(table)
     numbered = all(cell.isdigit() for cell in first[:2])
     coded = sheet.delimiter in ("::", " ") and all(any(map(str.isdigit, cell)) for cell in first[:2])
     if 2 <= len(first) <= 4 and (numbered or coded):
-        if table.column(-1).null_count:
-            raise _uneven(sheet)
         third = as_numbers(Column.of(table, 2, sheet.origin)) if len(first) > 2 else None
         largest = pc.max(third).as_py() or 0 if third is not None else None
         if len(first) == 2 or (largest is not None and largest <= _HIGHEST_RATING):
             return dict(zip(_ROLES, table.column_names, strict=False))
         if len(first) == 3 and largest is not None and pc.min(third).as_py() >= 1e8:
             return {"user": "1", "item": "2", "time": "3"}
-    widest = max((list(filter(None, row.values())) for row in table.slice(0, 10).to_pylist()), key=len)
     raise InputError(
-        f"{sheet.origin}: no user and item columns are recognised. Columns found: {listed(widest)}. Choose with "
+        f"{sheet.origin}: no user and item columns are recognised. Columns found: {listed(first)}. Choose with "
         "--user-column and --item-column: by name or, if there is no header, by number from 1."
     )
-
-
-def _uneven(sheet: Sheet) -> InputError:
-    return InputError(f"{sheet.origin} has no header, and its rows differ in length. Add a header, or even them out.")
 
 
 def _join_date_and_time(table: pa.Table, asked: str | None) -> pa.Table:

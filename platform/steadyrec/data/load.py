@@ -79,5 +79,6 @@ def too_few_users(split: Split, fewest: int) -> str | None:
                 remedy = (
                     f"Give more users with {SHORTEST_HISTORY} interactions or more, or relax --min-rating or --core."
                 )
-            return f"Too few users to evaluate: {users} have a {part} item that training knows. {remedy}"
+            problem = "Too few users to evaluate" if users < FEWEST_USERS else "Scores will be noisy"
+            return f"{problem}: {users} users have a {part} item that training knows. {remedy}"
     return None

@@ -26,9 +26,9 @@ def read_rlmrec(name: str, files: Files) -> RawData:
 
 def _rlmrec_catalogue(files: Files, prefix: str) -> Catalogue | None:
     profile_file, vector_file = files.get(f"{prefix}_prf.pkl"), files.get(f"{prefix}_emb_np.pkl")
-    profiles = profile_file and read_pickle(profile_file, _to_profiles)
-    vectors = vector_file and read_pickle(vector_file, lambda record: to_array(record).astype(np.float32))
-    if profiles is None and vectors is None:
+    profiles = read_pickle(profile_file, _to_profiles) if profile_file else {}
+    vectors = read_pickle(vector_file, to_array).astype(np.float32) if vector_file else None
+    if not profiles and vectors is None:
         return None
     if vectors is None:
         return Catalogue(Vocabulary(_ids(list(profiles))), NodeText(profiles=pa.array(profiles.values(), pa.string())))

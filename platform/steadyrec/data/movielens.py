@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from steadyrec.data.columns import named_columns, split_header
+from steadyrec.data.columns import named_columns
+from steadyrec.data.grids import data_rows
 from steadyrec.data.tables import Sheet
 from steadyrec.data.values import Column, as_ids, as_text
 from steadyrec.errors import InputError
@@ -23,9 +24,9 @@ _AGES_1M = {"1": "under 18", "18": "18-24", "25": "25-34", "35": "35-44", "45": 
 
 def with_header(sheet: Sheet, role: str) -> Sheet:
     """Name the columns of a table of items or users that is written as MovieLens writes its own."""
-    cells = sheet.table.columns
-    if sheet.delimiter not in ("::", "|") or not any(map(str.isdigit, cells[0][0].as_py() or "")):
+    if sheet.has_header or sheet.delimiter not in ("::", "|"):
         return sheet
+    cells = [pc.utf8_trim_whitespace(column) for column in sheet.table.columns]
     match role, sheet.delimiter, len(cells):
         case "item", "::", 2 | 3:
             named = dict(zip(["item", "title", "genres"], cells, strict=False))
@@ -52,8 +53,8 @@ def _decoded(codes: pa.ChunkedArray, meanings: dict[str, str]) -> list[str]:
 
 def with_tags(rows: pa.Table, sheet: Sheet, notes: list[str]) -> pa.Table:
     """Give each row the tags that its own user put on its item. They then go wherever the row goes."""
-    table, has_header = split_header(sheet, [], notes) if sheet.delimiter != "::" else (sheet.table, False)
-    names = ["userId", "movieId", "tag"] if has_header else ["1", "2", "3"]
+    table = data_rows(sheet, notes)
+    names = ["userId", "movieId", "tag"] if sheet.has_header else ["1", "2", "3"]
     found = [position for name in names for position in named_columns(table.column_names, name)]
     if len(found) != len(names):
         raise InputError(f"{sheet.origin} must have the columns userId, movieId and tag.")

@@ -34,7 +34,7 @@ class DataOptions(Settings):
     rating_column: str | None = Field(None, description="The column of ratings, or none.")
     time_column: str | None = Field(None, description="The column of times, or none.")
     review_column: str | None = Field(None, description="The column of review text, or none.")
-    time_format: str | None = Field(None, description="day-first, month-first or a strptime pattern.")
+    time_format: str | None = Field(None, description="day-first, month-first, year-first or a strptime pattern.")
     encoding: str | None = Field(None, description="The encoding of text files. Default: UTF-8.")
     noun: str | None = Field(None, min_length=1, max_length=40, description="What prompts call an item, such as book.")
 

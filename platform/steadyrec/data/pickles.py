@@ -5,12 +5,15 @@ Each permitted name stands for an inert record of its arguments, so not even Num
 
 import io
 import pickle
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from steadyrec.data.files import Source, first_line
 from steadyrec.errors import InputError
+
+Content = TypeVar("Content")
 
 _PERMITTED = {
     "numpy": {"_reconstruct", "_frombuffer", "ndarray", "dtype"},
@@ -36,7 +39,7 @@ class _Unpickler(pickle.Unpickler):
         return type(name, (_Record,), {})
 
 
-def read_pickle(source: Source, convert: Any) -> Any:
+def read_pickle(source: Source, convert: Callable[[Any], Content]) -> Content:
     """What `convert` makes of the file's content."""
     content = source.read()
     try:

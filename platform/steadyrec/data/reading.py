@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 
 from steadyrec.data import matrices, movielens
 from steadyrec.data.catalogues import read_catalogue
-from steadyrec.data.columns import key, split_header
+from steadyrec.data.columns import key
 from steadyrec.data.dataset import Catalogue
 from steadyrec.data.files import Source, first_line
 from steadyrec.data.folders import Contents, folder_contents, part_files
 from steadyrec.data.frames import frame_table, graph_tables, is_graph
+from steadyrec.data.grids import data_rows
 from steadyrec.data.interactions import LogReader
 from steadyrec.data.options import DataOptions
 from steadyrec.data.raw import RawData
@@ -53,7 +54,9 @@ def _read_unpacked(name: str, source: Source, options: DataOptions) -> RawData:
     notes: list[str] = []
     contents = Contents({TRAIN: source})
     if source.is_folder:
-        files = {str(child.plain_name): child for child in source.children()}
+        while len(children := source.children()) == 1 and children[0].is_folder and "=" not in children[0].name:
+            source = children[0]
+        files = {str(child.plain_name): child for child in children}
         for marker, read in ("trn_mat.pkl", matrices.read_rlmrec), ("train.ascii", matrices.read_coat):
             if marker in files:
                 return with_catalogues(read(name, files), options)
@@ -151,7 +154,7 @@ def _sheet(table: Any, options: DataOptions, notes: list[str]) -> Sheet:
         with tempfile.TemporaryDirectory(prefix="steadyrec-") as scratch:
             return _sheet(source.unzip(Path(scratch)), options, notes)
     if not source.is_folder:
-        return read_sheet(source, options.encoding)
+        return _read_file(source, options, notes)
     tables = list(_part_tables(source, options, notes))
     if len({frozenset(table.column_names) for table in tables}) != 1:
         raise InputError(f"{source.name} must hold the parts of one table: one file or more, with the same columns.")
@@ -161,14 +164,18 @@ def _sheet(table: Any, options: DataOptions, notes: list[str]) -> Sheet:
         raise InputError(f"The parts of {source.name} do not fit together: {first_line(error)}") from None
 
 
+def _read_file(file: Source, options: DataOptions, notes: list[str]) -> Sheet:
+    return read_sheet(file, options.encoding, [options.user_column, options.item_column], notes)
+
+
 def _part_tables(folder: Source, options: DataOptions, notes: list[str]) -> Iterator[pa.Table]:
-    asked = [options.user_column, options.item_column]
     for file, partition in part_files(folder):
         if not file.info.size:  # Spark leaves one for each empty partition
             continue
-        table, has_header = split_header(read_sheet(file, options.encoding), asked, notes)
-        if not has_header:
+        sheet = _read_file(file, options, notes)
+        if not sheet.has_header:
             raise InputError(f"{file.name} has no header that is recognised, and each part of a table needs one.")
+        table = data_rows(sheet, notes)
         for name, value in partition.items():
             if name not in table.column_names:
                 cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

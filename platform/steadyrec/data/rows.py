@@ -37,4 +37,5 @@ class Rows:
             if chosen.all():
                 return self
             chosen = np.flatnonzero(chosen)
-        return Rows(**{name: None if column is None else column.take(chosen) for name, column in vars(self).items()})
+        columns = {name: column.take(chosen) for name, column in vars(self).items() if column is not None}
+        return Rows(**columns)

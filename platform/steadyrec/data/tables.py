@@ -1,23 +1,26 @@
 """A file as a table of cells. DuckDB works out the dialect, and no cell is converted: that is left to its meaning."""
 
 import itertools
+import mmap
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from steadyrec.data.columns import header_line
 from steadyrec.data.files import Source, first_line
 from steadyrec.errors import InputError
 
 MAX_ROW_BYTES = 4 * 2**20
 MAX_COLUMNS = 1_000
 MAX_ROWS = 500_000_000
+_LINES_ABOVE_HEADER = 30
+_LAST_LINE = "end-of-file"
 
 PARQUET = {".parquet", ".pq"}
 _JSON = {".json", ".jsonl", ".ndjson"}
@@ -30,14 +33,16 @@ _MOVIELENS = {"u.data", "u.item", "u.user", "ratings.dat", "movies.dat", "users.
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table as it was read. In a text file's, the header is still one of the rows."""
+    """A table as it was read. In a text file's, the header is still the first row."""
 
     origin: str
     table: pa.Table
     delimiter: str | None = None  # None unless it is a text file's; " " has whole lines in its one column
+    has_header: bool = True
 
 
-def read_sheet(source: Source, encoding: str | None) -> Sheet:
+def read_sheet(source: Source, encoding: str | None, asked: Iterable[str | None], notes: list[str]) -> Sheet:
+    """`asked` are the column names that the user gave, which help to find the header."""
     suffix = source.plain_name.suffix
     if suffix in _OTHER_FORMATS:
         raise InputError(f"{source.name} is a {suffix} file, which is not read. Save it as CSV, Parquet or JSON Lines.")
@@ -47,14 +52,20 @@ def read_sheet(source: Source, encoding: str | None) -> Sheet:
         copy = Path(scratch, "table")
         _decode(source, copy, encoding)
         with copy.open(encoding="utf-8") as text:
-            lines = filter(str.strip, iter(lambda: text.readline(MAX_ROW_BYTES + 1), ""))
-            start = list(itertools.islice(lines, 5))
-        if not start:
+            lines = iter(lambda: text.readline(MAX_ROW_BYTES + 1), "")
+            top = list(itertools.islice(itertools.dropwhile(str.isspace, lines), _LINES_ABOVE_HEADER + 1))
+        if not top:
             raise InputError(f"{source.name} is empty.")
         with database(source.name) as connection:
-            if suffix in _JSON or start[0].lstrip().startswith('{"'):
+            if suffix in _JSON or top[0].lstrip().startswith('{"'):
                 return Sheet(source.name, _read_json(connection, str(copy), source.name))
-            return _read_delimited(connection, str(copy), source.name, start)
+            if max(map(len, top)) > MAX_ROW_BYTES:
+                raise InputError(f"{source.name} has a line longer than the limit of {MAX_ROW_BYTES >> 20} MiB.")
+            header = header_line(top, asked)
+            if header:
+                notes.append(f"{source.name}: skipped {header} lines above the header, from {top[0].strip()[:40]!r}.")
+            table, delimiter = _read_delimited(connection, copy, source.name, top[header or 0 :], header is not None)
+            return Sheet(source.name, table, delimiter, has_header=header is not None)
 
 
 @contextmanager
@@ -87,8 +98,6 @@ def _cause(error: duckdb.Error) -> str:
         return f'{where} has a stray or unclosed quote. Inside a quoted cell, write a quote as "".'
     if "Expected Number of Columns" in message:
         return f"{where} has more cells than the rows before it. Quote cells that hold the separator."
-    if "sniffing" in message:
-        return "it is not a table with one separator and balanced quotes."
     return re.sub(r'^[\w ]+ Error: | in file "[^"]*"|Try auto-detecting.*', "", first_line(error))
 
 
@@ -104,28 +113,49 @@ def _decode(source: Source, copy: Path, encoding: str | None) -> None:
         source.copy_as_utf8(copy, "latin-1")
 
 
-def _read_delimited(connection: duckdb.DuckDBPyConnection, path: str, origin: str, start: list[str]) -> Sheet:
-    if max(map(len, start)) > MAX_ROW_BYTES:
-        raise InputError(f"Cannot read {origin}: a line is longer than the limit of {MAX_ROW_BYTES >> 20} MiB.")
-    check_width(origin, min(max(map(line.count, ",;\t|")) for line in start))
+def _read_delimited(
+    connection: duckdb.DuckDBPyConnection, path: Path, origin: str, top: list[str], has_header: bool
+) -> tuple[pa.Table, str]:
+    """The cells from the line `top[0]` on, and their separator."""
+    separators, commonest = max((top[0].count(separator), separator) for separator in ",;\t|")
+    check_width(origin, separators)
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        # Blank lines in place of a title keep it out of the dialect, and keep the line numbers in messages true.
+        start = re.search(b"(?m)^" + re.escape(top[0].encode()[:200]), content).start()  # type: ignore[union-attr]
+        skipped = content[:start].count(b"\n")
+        content[:start] = re.sub(rb"[^\n]", b" ", content[:start])
+        has_quotes = content.find(b'"', start) >= 0
 
     # Left to itself, DuckDB skips rows that do not fit and comment-like ones. Padding short rows keeps every one.
-    keep_all = f"header = false, skip = 0, comment = '', null_padding = true, max_line_size = {MAX_ROW_BYTES}"
-    fixed = ", delim = '::', quote = ''" if all("::" in line for line in start) else ""
-    sniff = f"SELECT Delimiter, Quote, Escape, len(Columns) FROM sniff_csv(?, all_varchar = true, {keep_all}{fixed})"
-    [(delimiter, quote, escape, width)] = connection.execute(sniff, [path]).fetchall()
+    keep_all = f"header = false, skip = {skipped}, comment = '', null_padding = true, max_line_size = {MAX_ROW_BYTES}"
+    hint = ""
+    if all("::" in line for line in top[:5] if line.strip()):
+        hint = ", delim = '::', quote = ''"
+    elif has_header and separators:
+        hint = f", delim = '{commonest}'"  # or else one bad row makes the whole file look like one column
+    if "\t" in top[0] and has_quotes:
+        hint += ", sample_size = -1"  # tab files come with and without quoting, and the first quote may come late
+    sniff = f"SELECT Delimiter, Quote, Escape, len(Columns) FROM sniff_csv(?, all_varchar = true, {keep_all}{hint})"
+    try:
+        [(delimiter, quote, escape, width)] = connection.execute(sniff, [str(path)]).fetchall()
+    except duckdb.InvalidInputException:  # reading it as plain CSV names the line at fault
+        delimiter, quote, escape, width = commonest, '"', '"', separators + 1
     check_width(origin, width)
-    # The first quote may come after the sample. Only tab and "::" files are commonly written with no quoting at all.
     quote = '"' if quote == '"' or (delimiter in ",;" and width > 1) else ""
     escape = quote and ("\\" if escape == "\\" else '"')
     columns = {str(number + 1): "VARCHAR" for number in range(width)}
     # No cell is a bare line break, so a null marks a cell that its row does not have.
     read = (
-        f"FROM read_csv(?, auto_detect = false, {keep_all}, parallel = false, nullstr = chr(10), "
+        f"FROM read_csv(?, auto_detect = false, {keep_all}, parallel = {not has_quotes}, nullstr = chr(10), "
         "allow_quoted_nulls = false, delim = ?, quote = ?, escape = ?, columns = ?)"
     )
-    table = connection.sql(read, params=[path, delimiter, quote, escape, columns]).to_arrow_table()
-    return Sheet(origin, table, delimiter if width > 1 else " ")
+    # A quote that is never closed swallows the rest of the file with no error, which a last line of our own reveals.
+    with path.open("a", newline="") as text:
+        text.write(f"\n{_LAST_LINE}\n")
+    table = connection.sql(read, params=[str(path), delimiter, quote, escape, columns]).to_arrow_table()
+    if not len(table) or table.column(0)[-1].as_py() != _LAST_LINE:
+        raise InputError(f"{origin} has a quote that is never closed, near line {skipped + len(table)}.")
+    return table.slice(0, len(table) - 1), delimiter if width > 1 else " "
 
 
 def _read_json(connection: duckdb.DuckDBPyConnection, path: str, origin: str) -> pa.Table:
@@ -151,9 +181,3 @@ def _read_parquet(source: Source) -> pa.Table:
                 raise InputError(f"{source.name} has more than the limit of {MAX_ROWS:,} rows. Use a sample.")
             source.check_size(sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
             return file.read()
-
-
-def words(sheet: Sheet) -> pa.ListArray:
-    """The words of each line that has any, for a file that is separated by spaces."""
-    lines = pc.utf8_trim_whitespace(sheet.table.column(0))
-    return pc.utf8_split_whitespace(lines.filter(pc.not_equal(lines, ""))).combine_chunks()

@@ -117,7 +117,7 @@ def _days(column: Column, days: pa.ChunkedArray, reading: str | None) -> pa.Chun
     for other in others:
         column.refuse(
             pa.array(np.not_equal(chosen, other)).take(numbers),
-            f"is ambiguous: the day or the month may come first. Add --time-format {' or '.join(fitting)}.",
+            f"is ambiguous: the day, month or year may come first. Add --time-format {' or '.join(fitting)}.",
         )
     return pa.chunked_array(pa.array(chosen, pa.int64()).take(numbers))
 

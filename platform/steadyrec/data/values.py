@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from steadyrec.data.tables import MAX_ROW_BYTES
 from steadyrec.errors import InputError
 
 MAX_ID_BYTES = 1_024
@@ -106,8 +107,11 @@ def present(column: Column) -> pa.ChunkedArray:
 
 def as_text(column: Column) -> pa.ChunkedArray:
     """One line of text in one Unicode form, so that how it was typed changes no prompt. A blank is null."""
-    chunks = []
-    for chunk in column.strings().chunks:
+    cells, chunks = column.strings(), []
+    column.refuse(
+        pc.greater(pc.binary_length(cells), MAX_ROW_BYTES), f"is past the limit of {MAX_ROW_BYTES >> 20} MiB."
+    )
+    for chunk in cells.chunks:
         # Arrow's own normalisation does not compose accents, and few cells have any.
         if pc.any(accented := pc.invert(pc.string_is_ascii(chunk)).fill_null(False)).as_py():
             composed = [unicodedata.normalize("NFC", text) for text in chunk.filter(accented).to_pylist()]
