@@ -1,5 +1,6 @@
 """Each baseline against its equations, written with dense matrices and loops."""
 
+from copy import deepcopy
 from itertools import product
 
 import numpy as np
@@ -123,21 +124,26 @@ def test_distance_correlation_sees_dependence_that_is_not_linear():
     assert distance_correlation(left, torch.ones_like(left)) == pytest.approx(0, abs=1e-3)
 
 
-def test_invcf_adds_its_four_terms():
+@pytest.mark.parametrize("in_batch", [True, False])
+def test_invcf_adds_its_four_terms(in_batch):
     weights = {"popularity_weight": 0.5, "invariance_weight": 0.3, "independence_weight": 2.0}
-    network, batch = built("invcf", softmax_temperature=0.4, **weights)
-    loss, (users, items, _) = network.ranking_loss, batch.triples
+    network, batch = built("invcf", softmax_temperature=0.4, in_batch=in_batch, **weights)
+    loss, (users, positives, _) = network.ranking_loss, batch.triples
+    drawn = deepcopy(loss.context.generator).integers(USERS, USERS + ITEMS, 256)
+    items = positives if in_batch else np.concatenate([positives, drawn])
     for one, other in product(range(USERS + ITEMS), repeat=2):
         shares_a_vector = DEGREES[one] == DEGREES[other] and (one < USERS) == (other < USERS)
         assert (loss.classes[one] == loss.classes[other]) == shares_a_vector
 
     def softmax(left, right):
-        return -(normalize(left) @ normalize(right).T / 0.4).log_softmax(1).diagonal().mean()
+        terms = torch.exp(normalize(left) @ normalize(right).T / 0.4)
+        totals = terms.sum(1) if in_batch else terms.diagonal() + terms[:, len(left) :].sum(1)
+        return -(terms.diagonal() / totals).log().mean()
 
     p, q = (layer_sum(normalised(MATRIX), table) for table in (network.backbone.table, loss.table[loss.classes]))
     joined = softmax(torch.hstack([q[users], p[users]]), torch.hstack([q[items], p[items]]))
     swapped = softmax(torch.hstack([q[np.roll(users, 1)], p[users]]), torch.hstack([q[np.roll(items, 2)], p[items]]))
-    dependence = sum(literal_distance_correlation(p[nodes], q[nodes]) for nodes in (users, items))
+    dependence = sum(literal_distance_correlation(p[nodes], q[nodes]) for nodes in (users, positives))
     expected = (
         softmax(p[users], p[items]) + 0.5 * softmax(q[users], q[items]) + 0.3 * (joined + swapped) + 2 * dependence
     )

@@ -15,8 +15,8 @@ from steadyrec.ranking.parts import Part
 
 class L3AESettings(NormalisedEASESettings, TextSettings):
     text: TextSource = "raw"
-    text_weight: NonNegativeFloat = Field(50.0, description="The pull towards the text's weights.")
-    text_ridge: float = Field(5.0, ge=1e-3, description="The ridge of the regression on text.")
+    text_weight: NonNegativeFloat = Field(80.0, description="The pull towards the text's weights.")
+    text_ridge: float = Field(10.0, ge=1e-3, description="The ridge of the regression on text.")
     text_rank: PositiveInt = Field(192, description="Principal directions of the text to keep.")
 
     def solve(self, train: TrainingSet, inputs: Inputs) -> list[Part]:
