@@ -153,6 +153,12 @@ def test_a_field_that_the_server_refuses_is_dropped(server):
     assert server.bodies[-1]["response_format"]["json_schema"]["schema"]["required"] == ["why"]
 
 
+def test_an_error_that_only_quotes_a_field_does_not_drop_it(server):
+    server.respond = lambda prompt, body: (400, {"error": body}) if prompt == "a" else completion("Yes")
+    server.asker(llm_concurrency=1).judge("verdicts", prompts("a", "b"))
+    assert server.bodies[-1]["logprobs"]
+
+
 @pytest.mark.parametrize("status", [400, 401, 500])
 def test_the_key_goes_nowhere_but_to_the_server(server, status, tmp_path, capfd, caplog):
     caplog.set_level(logging.INFO)

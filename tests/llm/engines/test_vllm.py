@@ -58,14 +58,15 @@ def from_transformers(tmp_path_factory):
 def server_url():
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = free.getsockname()
-    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", DEMO_MODEL, "--enforce-eager"]
+    command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", DEMO_MODEL, "--enforce-eager"]
     command += ["--host", address[0], "--port", str(address[1]), "--max-model-len", "512"]
     command += ["--dtype", str(DTYPE).removeprefix("torch."), "--kv-cache-memory-bytes", str(1 << 29)]
     command += ["--distributed-executor-backend", "uni"]
     quiet = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
     with subprocess.Popen(command, env=os.environ | quiet | {"VLLM_API_KEY": "a-test-key"}) as server:
         try:
-            while server.poll() is None:
+            while True:
+                assert server.poll() is None, "the server did not start"
                 with socket.socket() as probe:
                     if probe.connect_ex(address) == 0:
                         break

@@ -94,15 +94,20 @@ class OpenAIEngine(Engine):
     def _request(self, conversation: Conversation, fields: dict[str, Any]) -> Any:
         messages: Any = [{"role": each["role"], "content": defuse_any_tokens(each["content"])} for each in conversation]
         fields = fields | {"chat_template_kwargs": {"enable_thinking": False}}
+        refused = set(self._refused_fields)
         while True:
-            body = {name: value for name, value in fields.items() if name not in self._refused_fields}
+            body = {name: value for name, value in fields.items() if name not in refused}
             try:
-                return self._client.chat.completions.create(model=self.name, messages=messages, extra_body=body)
+                completion = self._client.chat.completions.create(model=self.name, messages=messages, extra_body=body)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
                 named = [name for name in _OPTIONAL_FIELDS if name in body and name in error.message]
                 if not named:
                     raise
-                self._refused_fields.add(named[0])
+                refused.add(named[0])
+            else:
+                # Only now, since an error about something else may quote the whole request.
+                self._refused_fields |= refused
+                return completion
 
     def _describe(self, error: openai.APIError) -> str:
         if isinstance(error, openai.APITimeoutError):
