@@ -8,7 +8,7 @@ shared:
     correct_popularity: true
   - &linear
     <<: *corrected
-    ridge: {low: 5, high: 2000, log: true}
+    ridge: {low: 30, high: 1500, log: true}
   - &trained
     <<: *corrected
     layers: [1, 2, 3, 4]
@@ -43,18 +43,23 @@ methods:
 
   ease-normalised:
     <<: *linear
-    degree_ridge: {low: 0.1, high: 20, log: true}
-    user_power: {low: 0, high: 1}
-    item_power: {low: -0.2, high: 0.5}
-  gfcf:
-    <<: *corrected
-    filter_rank: [32, 64, 128, 256]
-    filter_weight: {low: 0.03, high: 3, log: true}
+    ridge: {low: 15, high: 600, log: true}
+    degree_ridge: {low: 0.3, high: 10, log: true}
+    user_power: {low: 0, high: 0.8}
+    item_power: {low: -0.1, high: 0.35}
   lightgcn-softmax:
     <<: *trained
     method: lightgcn
     loss: softmax
+    dimensions: [64, 128]
     softmax_temperature: {low: 0.05, high: 0.5, log: true}
+  trending: # recent popularity, where the data has times
+    <<: *corrected
+    method: popularity
+  gfcf:
+    <<: *corrected
+    filter_rank: [16, 32, 64, 128, 256]
+    filter_weight: {low: 0.05, high: 3, log: true}
   l3ae:
     <<: *linear
     text_weight: {low: 3, high: 500, log: true}
@@ -70,6 +75,9 @@ methods:
   rlmrec-con:
     <<: *trained
     alignment_weight: {low: 0.001, high: 0.3, log: true}
+  drgnn:
+    <<: *trained
+    robust_temperature: {low: 0.005, high: 0.5, log: true}
   simgcl: *contrastive
 
   cllmr-paper:

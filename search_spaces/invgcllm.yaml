@@ -1,5 +1,5 @@
 # InvGCLLM's sensitivity study: λ, layers, both Ks and both τs, against a LightGCN that is tuned alike.
-trials: 40
+trials: 50
 seeds: 5
 
 shared:
@@ -18,4 +18,12 @@ methods:
     candidates: [25, 50, 100, 150]
     environments: [2, 3, 5]
     invariant_ratio: [0.5, 0.7, 0.9]
+  # The baselines of its Table I
+  sgl:
+  lightgcl:
+  invcf:
+  bod:
+  apda:
+  graphda:
+  drgnn:
   invgcllm-paper:

@@ -113,7 +113,7 @@ def test_running_a_finished_sweep_again_asks_and_adds_nothing(swept, run_command
     assert (code, again.llm["asked"], len(again.trials)) == (0, 0, TRIALS)
     assert f"Version {swept.result['version']} of noise" in out
     assert f"{again.champion} (champion" in out
-    assert [line.split()[:3] for line in out.splitlines()[-2:]][-1] == ["Serve:", "steadyrec", "serve"]
+    assert out.splitlines()[-1].split()[:3] == ["Serve:", "steadyrec", "serve"]
 
 
 def flags(options):

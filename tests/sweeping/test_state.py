@@ -8,7 +8,7 @@ from steadyrec.errors import InputError
 from steadyrec.reporting.results import RESULTS_FILE, SweepResults, TrialResult
 from steadyrec.sweeping.contenders import Weights
 from steadyrec.sweeping.scorecard import Scorecard
-from steadyrec.sweeping.state import SweepState, exclusively
+from steadyrec.sweeping.state import SweepState, exclusively, leaders
 from steadyrec.sweeping.verdict import Spending
 from steadyrec.workspace import Workspace
 
@@ -27,6 +27,11 @@ def test_only_each_methods_best_model_is_kept(state):
     assert reopened.trials == state.trials
     assert [trial.number for trial in reopened.bests()] == [1, 4]
     assert (state.folder / "models").names() == ["00001", "00004"]
+
+
+def test_the_best_trained_model_may_join_a_blend_of_better_solved_ones():
+    bests = [scored(number, 0).model_copy(update={"curve": [{}] * (number > 4)}) for number in range(7)]
+    assert [trial.number for trial in leaders(bests)] == [0, 1, 2, 3, 5]
 
 
 @pytest.mark.parametrize(

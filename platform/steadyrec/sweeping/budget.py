@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steadyrec.reporting.results import TrialResult
-from steadyrec.sweeping.state import SweepState
-
-BLEND_MEMBERS = 4
+from steadyrec.sweeping.state import SweepState, leaders
 
 _WORKER_START = 6.0  # seconds, for the finalists' workers
 _PUBLISHING = 8.0  # seconds, for the report and the registry
@@ -42,8 +40,7 @@ class Budget:
         bests = state.bests()
         if not (self.limited and bests):
             return self.finals_end
-        leaders = bests[:BLEND_MEMBERS]
-        essential = self.champion_seconds(leaders, state)
+        essential = self.champion_seconds(leaders(bests), state)
         reruns = sum(self.rerun_seconds(trial, state) for trial in bests) * (self.seeds - 1 + bool(self.test_refit))
         wanted = essential + reruns / self.slots
         return self.finals_end - self._fixed(_WORKER_START) - max(essential, min(wanted, _FINALS_SHARE * self.seconds))

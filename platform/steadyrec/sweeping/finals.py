@@ -13,10 +13,10 @@ from steadyrec.errors import SteadyrecError
 from steadyrec.ranking.recommender import Recommender
 from steadyrec.reporting.results import Stored
 from steadyrec.sweeping import contenders
-from steadyrec.sweeping.budget import BLEND_MEMBERS, Budget, ranking_seconds
+from steadyrec.sweeping.budget import Budget, ranking_seconds
 from steadyrec.sweeping.contenders import Arena, Blend, Contender, Single, Weights
 from steadyrec.sweeping.scorecard import Scorecard
-from steadyrec.sweeping.state import SweepState
+from steadyrec.sweeping.state import SweepState, leaders
 from steadyrec.sweeping.tasks import Task, TaskRunner
 from steadyrec.workspace import content_hash
 
@@ -38,8 +38,8 @@ class Finals:
         }
         eligible = [each for each in singles if not each.barred]
         self._pools = {"blend": self._pool([each for each in eligible if not each.uses_llm])}
-        if any(each.uses_llm for each in eligible[:BLEND_MEMBERS]):
-            self._pools["blend-with-llm"] = self._pool(eligible)
+        if any(each.uses_llm for each in (pool := self._pool(eligible))):
+            self._pools["blend-with-llm"] = pool
 
     def run(self) -> None:
         self._runner.run(self._ready)
@@ -81,12 +81,11 @@ class Finals:
         return self._budget.seeds if varies else 1
 
     def _pool(self, candidates: list[Single]) -> list[Single]:
-        """The best few, less the slowest of them while there is no time to blend and refit them all."""
-        pool = candidates[:BLEND_MEMBERS]
-        left = self._budget.finals_end - time.time()
-        while pool[1:] and self._budget.champion_seconds([each.trial for each in pool], self._state) > left:
-            pool.remove(max(pool[1:], key=lambda each: each.trial.refit_seconds))
-        return pool
+        """The leaders. While there is no time to blend and refit them all, the slowest gives way."""
+        trials, left = [each.trial for each in candidates], self._budget.finals_end - time.time()
+        while (pool := leaders(trials))[1:] and self._budget.champion_seconds(pool, self._state) > left:
+            trials.remove(max(pool[1:], key=lambda trial: trial.refit_seconds))
+        return [each for each in candidates if each.trial in pool]
 
     def _blend(self, name: str, pool: list[Single]) -> Blend | None:
         chosen = self._record(_weights_key(pool), Weights)
@@ -102,7 +101,7 @@ class Finals:
         if any(task.key not in self._runner.failed for task in weighings):
             yield from weighings
             # Anything longer than what the likely members need could hold up the champion's refit.
-            for each in self._singles[: BLEND_MEMBERS if self._budget.limited else None]:
+            for each in self._pools["blend"] if self._budget.limited else self._singles:
                 yield from self._first_run(each)
             return
 
@@ -118,13 +117,13 @@ class Finals:
         with_llm = [each for each in self._singles if each.uses_llm][:1]
         verdict = [*baseline, *with_llm, *(control for each in with_llm for control in self.controls[each.name])]
         everyone = [*verdict, *ranked, *(control for controls in self.controls.values() for control in controls)]
-        for each in dict.fromkeys(everyone):
-            yield from self._first_run(each)
+        for contender in dict.fromkeys(everyone):
+            yield from self._first_run(contender)
         for group in ([champion, *verdict], everyone):
             for run in range(1, self._budget.seeds):
-                for each in group:
-                    if isinstance(each, Single) and run < self.seeds(each):
-                        yield from self._later_run(each, run)
+                for contender in group:
+                    if isinstance(contender, Single) and run < self.seeds(contender):
+                        yield from self._later_run(contender, run)
 
     def _weighing(self, pool: list[Single]) -> Iterator[Task]:
         def models() -> tuple[Recommender, ...]:

@@ -1,6 +1,6 @@
 """A sweep's folder. Its result files are all the state that there is, so resuming and extending are the same thing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from steadyrec.ranking.recommender import Recommender
 from steadyrec.ranking.storage import MANIFEST
 from steadyrec.reporting.results import TrialResult
 from steadyrec.workspace import Workspace
+
+_LEADERS = 4
 
 
 class SweepState:
@@ -68,6 +70,12 @@ def best_trials(trials: Iterable[TrialResult], objective: str) -> list[TrialResu
     for trial in sorted(scored, key=lambda trial: (-trial.validation[objective], trial.number)):
         bests.setdefault(trial.method, trial)
     return list(bests.values())
+
+
+def leaders(bests: Sequence[TrialResult]) -> list[TrialResult]:
+    """Those that may join a blend: the first few, and the first trained and solved ones, which add most to each other."""
+    first_of_kind = {bool(trial.curve): trial.number for trial in reversed(bests)}
+    return [trial for place, trial in enumerate(bests) if place < _LEADERS or trial.number in first_of_kind.values()]
 
 
 @contextmanager

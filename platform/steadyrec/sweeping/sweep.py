@@ -88,8 +88,12 @@ class Sweep:
                 state = SweepState(self.folder, self._space.objective)
                 connect(self._workspace)
                 run = SweepRun(self._workspace, self._split.name, self.id, samples.summarise(self._split), described)
-            with run:
-                return self._run(state, budget, run)
+            try:
+                with run:
+                    return self._run(state, budget, run)
+            except KeyboardInterrupt:
+                say(f"Stopped. {len(state.trials)} trials are stored, and the same command goes on from there.")
+                raise
 
     def _run(self, state: SweepState, budget: Budget, run: SweepRun) -> Outcome:
         split, cluster, gpu_share = self._split, capacity(), self._options.gpu_share

@@ -25,10 +25,10 @@ class Task:
 class TaskRunner:
     def __init__(self, shared: object, resources: Mapping[str, float], slots: int, deadline: float) -> None:
         self._shared, self._slots, self._deadline = shared, slots, deadline
-        self._threads = max(1, int(resources["cpu"]))
+        self._threads = int(resources["cpu"])
         # max_calls=0 keeps a worker for the next task, which Ray would not do with a GPU.
-        options = {"num_cpus": resources["cpu"], "num_gpus": resources["gpu"], "max_retries": RETRIES, "max_calls": 0}
-        self._remote = ray.remote(**options)(_attempt)
+        remote = ray.remote(num_cpus=resources["cpu"], num_gpus=resources["gpu"], max_retries=RETRIES, max_calls=0)
+        self._remote: Any = remote(_attempt)
         self.failed: dict[str, str] = {}  # a task's key, and why
         self.left_undone = False
 

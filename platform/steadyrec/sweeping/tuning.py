@@ -44,7 +44,7 @@ def search(
     halt = _Halt()
     with _quiet_tune(), _halting_on_interrupt(halt), tempfile.TemporaryDirectory() as scratch:
         tune.run(
-            tune.with_parameters(_Worker, material=material),
+            tune.with_parameters(_Worker, material=material, threads=int(resources["cpu"])),
             name="sweep",
             search_alg=_Suggestions(next_plan),
             num_samples=-1,
@@ -64,8 +64,8 @@ def search(
 class _Worker(tune.Trainable):
     """Lives through many trials, and with it the data and whatever the methods have cached about it."""
 
-    def setup(self, config: dict[str, Any], material: Material) -> None:  # type: ignore[override]
-        torch.set_num_threads(max(1, int(self.trial_resources.required_resources["CPU"])))
+    def setup(self, config: dict[str, Any], material: Material, threads: int) -> None:  # type: ignore[override]
+        torch.set_num_threads(threads)
         self._material = material
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
