@@ -44,6 +44,8 @@ class Source:
             info = filesystem.get_file_info(os.path.normpath(path).replace(os.sep, "/"))
         except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(f"Cannot open {shown(location)}: {shown(first_line(error))}") from None
+        if info.type == fs.FileType.Unknown:
+            raise InputError(f"{shown(location)} is a pipe or a device. Save the data to a file first.")
         return None if info.type == fs.FileType.NotFound or not location else cls(filesystem, info)
 
     @classmethod
@@ -106,9 +108,12 @@ class Source:
         with self.reading(), self.filesystem.open_input_file(self.info.path) as file, zipfile.ZipFile(file) as archive:
             members = [member for member in archive.infolist() if f"/{inside}" in f"/{member.filename}"]
             self.check_size(sum(member.file_size for member in members))
-            if not members or any(member.flag_bits & 1 for member in members):
-                raise InputError(f"{self.name} is encrypted, or does not hold {inside or 'any file'}.")
-            archive.extractall(target, members)
+            if not members:
+                raise InputError(f"{self.name} does not hold {inside or 'any file'}.")
+            try:
+                archive.extractall(target, members)
+            except RuntimeError as error:  # a password, or a way of packing that Python lacks
+                raise InputError(f"Cannot read {self.name}. Unpack it first: {first_line(error)}") from None
         return Source.at(target)
 
     @contextmanager

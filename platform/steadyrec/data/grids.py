@@ -63,7 +63,10 @@ def _grid_of_words(sheet: Sheet) -> pa.Table:
     if len(widths) != 1:
         raise _uneven(sheet, sheet.table)
     check_width(sheet.origin, widths[0])
-    return pa.table({str(position + 1): pc.list_element(lines, position) for position in range(widths[0])})
+    columns = [pc.list_element(lines, position) for position in range(widths[0])]
+    if lines[0][0].as_py().startswith('"'):  # as R writes them
+        columns = [pc.utf8_trim(cells, '"') for cells in columns]
+    return pa.table(columns, [str(position + 1) for position in range(widths[0])])
 
 
 def _uneven(sheet: Sheet, grid: pa.Table) -> InputError:

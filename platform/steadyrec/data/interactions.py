@@ -106,7 +106,7 @@ def _by_position(table: pa.Table, sheet: Sheet) -> dict[str, str]:
     first = first_row(table)
     numbered = all(cell.isdigit() for cell in first[:2])
     coded = sheet.delimiter in ("::", " ") and all(any(map(str.isdigit, cell)) for cell in first[:2])
-    if 2 <= len(first) <= 4 and (numbered or coded):
+    if 2 <= len(first) <= 4 and (numbered or coded or (sheet.delimiter == "::" and len(first) > 2)):
         third = as_numbers(Column.of(table, 2, sheet.origin)) if len(first) > 2 else None
         largest = pc.max(third).as_py() or 0 if third is not None else None
         if len(first) == 2 or (largest is not None and largest <= _HIGHEST_RATING):

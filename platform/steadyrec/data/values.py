@@ -63,6 +63,8 @@ def as_ids(column: Column) -> pa.ChunkedArray:
     if column.cells.type == pa.uuid():
         return pa.chunked_array([[id_ and str(id_) for id_ in column.cells.to_pylist()]], pa.string())
     ids = column.strings()
+    nested = pc.match_substring_regex(ids[:1000], r'^(\{".*\}|\[.*,.*\])$')
+    column.refuse(nested, "is a list or a record, not an id. Give one row to each interaction.")
     column.refuse(pc.greater(pc.binary_length(ids), MAX_ID_BYTES), f"is past the limit of {MAX_ID_BYTES:,} bytes.")
     return _without(ids, pc.or_(pc.equal(ids, ""), pc.utf8_is_space(ids))).cast(pa.string())
 
