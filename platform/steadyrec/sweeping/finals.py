@@ -38,7 +38,8 @@ class Finals:
         }
         eligible = [each for each in singles if not each.barred]
         self._pools = {"blend": self._pool([each for each in eligible if not each.uses_llm])}
-        if any(each.uses_llm for each in (pool := self._pool(eligible))):
+        pool = self._pool(eligible)
+        if any(each.uses_llm for each in pool):
             self._pools["blend-with-llm"] = pool
 
     def run(self) -> None:

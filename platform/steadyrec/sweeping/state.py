@@ -73,7 +73,7 @@ def best_trials(trials: Iterable[TrialResult], objective: str) -> list[TrialResu
 
 
 def leaders(bests: Sequence[TrialResult]) -> list[TrialResult]:
-    """Those that may join a blend: the first few, and the first trained and solved ones, which add most to each other."""
+    """Who may join a blend: the first few, and the first trained and solved ones, which add most to each other."""
     first_of_kind = {bool(trial.curve): trial.number for trial in reversed(bests)}
     return [trial for place, trial in enumerate(bests) if place < _LEADERS or trial.number in first_of_kind.values()]
 
