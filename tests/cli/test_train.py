@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -47,3 +49,13 @@ def test_training_repeats_across_processes_and_needs_neither_ray_nor_mlflow(monk
     monkeypatch.setenv("PYTHONHASHSEED", "123")
     elsewhere = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert elsewhere.strip() == str(steadyrec.train("demo", "sgl", {"epochs": 4}, device="cpu")["test"])
+
+
+def test_the_documented_backbone_plugs_in_from_the_users_own_package(run_command, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    (tmp_path / "my_package.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    monkeypatch.syspath_prepend(tmp_path)
+    command = re.search(r"^steadyrec (train .*my_package.*)$", page, re.MULTILINE)[1]
+    result = json.loads(run_command(*command.split(), "--set", "epochs=4", "--json")[1])
+    assert result["settings"]["fade"] == 0.3
+    assert result["test"] != steadyrec.train("demo", "lightgcn", {"epochs": 4})["test"]

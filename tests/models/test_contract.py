@@ -126,6 +126,8 @@ def test_learns_on_cuda_as_on_the_cpu(method):
         ("lightgcn", {"layer": 2}, "Did you mean 'layers'"),
         ("ease", {"layers": 2}, "ease: Unknown setting 'layers'"),
         ("cllmr", {"backbone": "sgll"}, "Did you mean 'sgl'"),
+        ("lightgcn", {"backbone": "nowhere:Settings"}, "Cannot import the backbone"),
+        ("lightgcn", {"loss": "json:loads"}, "must be a subclass of LossSettings"),
         ("lightgcn", {"learning_rate": "nan"}, "Invalid learning_rate"),
         ("invgcllm", {"invariant_ratio": 1.5}, "Invalid invariant_ratio"),
     ],

@@ -1,7 +1,8 @@
 """The method table: every name that `--method` and the search spaces know."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from pkgutil import resolve_name
+from typing import Any, TypeVar, cast
 
 from steadyrec.errors import InputError, unknown_name
 from steadyrec.models.backbones import LightGCNSettings, LRGCCFSettings
@@ -84,7 +85,7 @@ Entry = TypeVar("Entry")
 def recipe_for(method: str, settings: Mapping[str, Any] | None = None) -> Recipe:
     """A method's defaults under the given settings. A setting that it does not have is an error."""
     settings = dict(settings or {})
-    entry = _look_up("method", method, METHODS)
+    entry = _look_up("method", method, METHODS, LinearSettings)
     if isinstance(entry, type):
         _check_settings(method, settings, entry)
         return Recipe(method, entry.pick(settings), CorrectionSettings.pick(settings))
@@ -94,9 +95,9 @@ def recipe_for(method: str, settings: Mapping[str, Any] | None = None) -> Recipe
     slots: dict[str, type[Component] | None] = {
         "composition": Composition,
         "training": TrainingSettings,
-        "backbone": _look_up("backbone", composition.backbone, BACKBONES),
-        "loss": _look_up("loss", composition.loss, LOSSES),
-        "alignment": _look_up("alignment", composition.alignment, ALIGNMENTS),
+        "backbone": _look_up("backbone", composition.backbone, BACKBONES, BackboneSettings),
+        "loss": _look_up("loss", composition.loss, LOSSES, LossSettings),
+        "alignment": _look_up("alignment", composition.alignment, ALIGNMENTS, AlignmentSettings),
         "views": ViewSettings if has_views else None,
         "causal": CausalScoreSettings if has_views or composition.graph == "invariant" else None,
     }
@@ -108,10 +109,19 @@ def recipe_for(method: str, settings: Mapping[str, Any] | None = None) -> Recipe
     return Recipe(method, Trained(**components), CorrectionSettings.pick(values))
 
 
-def _look_up(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
-    if name not in table:
+def _look_up(kind: str, name: str, table: Mapping[str, Entry], base: type[Component]) -> Entry:
+    """The table's entry, or the user's own subclass of `base` for a name like MODULE:CLASS."""
+    if name in table:
+        return table[name]
+    if ":" not in name:
         raise unknown_name(kind, name, table)
-    return table[name]
+    try:
+        found = resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the {kind} {name}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"The {kind} {name} must be a subclass of {base.__name__}.")
+    return cast(Entry, found)
 
 
 def _check_settings(method: str, settings: Mapping[str, Any], *components: type[Component]) -> None:
