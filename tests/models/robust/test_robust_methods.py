@@ -65,7 +65,7 @@ def test_apda_weighs_each_neighbour_by_its_distance(steep):
         weights = (2 - 2 * 0.8 * units @ units.T).detach() / 1.1
         weights = weights.exp() * softplus(weights) / 2 if steep else weights
         layers.append((normalised(MATRIX) * weights) @ units + 0.3 * (units - start))
-    assert_same_with_gradients(backbone.encode(backbone.table, backbone.graph), sum(layers) / 3, backbone.table)
+    assert_same_with_gradients(backbone.encode(backbone.table, backbone.graph), sum(layers), backbone.table)
 
 
 @pytest.mark.parametrize("epoch", [1, 5])

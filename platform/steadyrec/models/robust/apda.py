@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import dropout, normalize, softplus
 
 from steadyrec.models.components import Backbone, BackboneSettings, Context
-from steadyrec.ops.graph import Graph, _EntryDots
+from steadyrec.ops.graph import Graph
 from steadyrec.ops.noise import NoisePool
 
 _DISTANCE_UNIT = 1.1
@@ -38,14 +38,14 @@ class APDA(Backbone):
             units = normalize(torch.add(layer, start, alpha=residual))
             layer = torch.add(self._aggregate(units, graph), units - start, alpha=residual)
             total = total + layer
-        return total / (self.layers + 1)
+        return total
 
     def _aggregate(self, units: Tensor, graph: Graph) -> Tensor:
         """The sum of neighbours, each weighted by its squared distance. The weights are constants to the gradient."""
         settings = self.settings
         messages = units + self.noise.signed_like(units) if self.training else units
         with torch.no_grad():
-            cosines = _EntryDots.apply(messages, messages, graph)
+            cosines = graph.entry_dots(messages, messages)
             weights = (2 - 2 * settings.similarity_weight * cosines).clamp_min(0) / _DISTANCE_UNIT
             if settings.steep_weights:
                 weights = weights.exp() * softplus(weights) / 2

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize, pad
 
 from steadyrec.models.components import Backbone, BackboneSettings, Context, Loss
 from steadyrec.models.robust.nearest import best_pairs
-from steadyrec.ops.graph import Graph, _EntryDots
+from steadyrec.ops.graph import Graph
 from steadyrec.ops.sampling import Batch
 
 
@@ -48,7 +48,7 @@ class DRGNN(Backbone):
         graph, units = self.enlarged, normalize(table)
         users, items = (nodes.long() for nodes in _user_entries(graph))
         edges, degrees = graph.edges[: len(users)].long(), self.degrees[users]
-        cosines = _EntryDots.apply(units, units, graph)[: len(users)]
+        cosines = graph.entry_dots(units, units)[: len(users)]
         logits = -cosines * (degrees * self.degrees[items]).rsqrt() / self.settings.robust_temperature
         peaks = torch.full_like(self.degrees, -math.inf).scatter_reduce_(0, users, logits, "amax")
         terms = (logits - peaks[users]).exp()
