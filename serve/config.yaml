@@ -22,6 +22,7 @@ controller_options:
       RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
       RAY_SERVE_HAPROXY_LOG_TARGET: ring@buf0
       RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S: "1"
+      RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S: "60"
 
 applications:
   - name: steadyrec

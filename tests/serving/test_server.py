@@ -11,6 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 
 import grpc
@@ -32,6 +33,12 @@ CONFIG = Path(__file__).parents[2] / "serve" / "config.yaml"
 EXPECTED = {str(version): ids(small_model(seed=version).recommend("1")) for version in (1, 2)}
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="HAProxy comes with Ray on Linux only")
+
+
+@pytest.fixture
+def short_folder():
+    with TemporaryDirectory(dir="/tmp") as folder:
+        yield folder
 
 
 def wait_for(condition, seconds=120):
@@ -135,12 +142,12 @@ def test_the_command_from_start_to_stop(workspace, fresh_machine):
     assert not list(fresh_machine.home.iterdir())
 
 
-def test_the_config_file_with_a_key_and_a_full_queue(ray_session, workspace, tmp_path_factory):
+def test_the_config_file_with_a_key_and_a_full_queue(ray_session, workspace, tmp_path_factory, short_folder):
     config = yaml.safe_load(CONFIG.read_text())
     settings = config["controller_options"]["runtime_env"]["env_vars"]
     assert (settings, config["http_options"]["host"]) == (FAST_SETTINGS, "127.0.0.1")
     port = config["http_options"]["port"] = free_port("127.0.0.1", 0)
-    settings |= {name: value for name, value in serve_settings("127.0.0.1", "").items() if name.endswith("_PORT")}
+    settings |= serve_settings("127.0.0.1", short_folder)  # free ports
     config["applications"][0]["args"] = {"home": workspace.location, "max_queue": 1, "max_replicas": 1}
     config["applications"][0]["runtime_env"] = {"env_vars": {"STEADYREC_API_KEY": "secret"}}
     file = tmp_path_factory.mktemp("serve") / "config.yaml"

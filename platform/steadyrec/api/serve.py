@@ -21,7 +21,7 @@ def serve(*, home: str | os.PathLike[str] | None = None, **options: Any) -> None
     port = free_port(address.host, address.port)
     reference = resolve(choice.model, choice.name, workspace)
 
-    from steadyrec.serving.live import load_working
+    from steadyrec.serving.live import load_working, version_of
 
     load_working(reference, workspace)  # Replicas would take three tries to report what is wrong with it.
 
@@ -32,6 +32,6 @@ def serve(*, home: str | os.PathLike[str] | None = None, **options: Any) -> None
             what = f"version {reference.version} of {reference.name}" if reference.name else reference.uri
             say(f"Serving {what} at {server.url}. Ctrl-C stops it.")
             say(f"""Try: curl {server.url}/recommend -d '{{"k": 5}}', or open {server.url}/docs""")
-            server.watch()
+            server.watch(version_of(reference))
     except KeyboardInterrupt:
         say("Stopped.")

@@ -17,6 +17,8 @@ FAST_SETTINGS = {
     "RAY_SERVE_HAPROXY_METRICS_ENABLED": "0",
     "RAY_SERVE_HAPROXY_LOG_TARGET": "ring@buf0",
     "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
+    # Beside a sweep, a proxy can take longer to start than Ray waits before killing it.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
 }
 _HAPROXY_FILES = {
     "CONFIG_FILE_LOC": "haproxy.cfg",

@@ -35,9 +35,9 @@ class Server:
     def describe(self) -> dict[str, Any]:
         return self.handle.describe.remote().result(timeout_s=30)
 
-    def watch(self) -> None:
-        """Say each change of version, and each problem, until interrupted."""
-        before = self.describe()
+    def watch(self, version: str) -> None:
+        """Say each change from this version on, and each problem, until interrupted."""
+        before: dict[str, Any] = {"model_version": version, "problem": None}
         while True:
             time.sleep(POLL_SECONDS)
             with suppress(RayError, RayServeException, TimeoutError):  # while a replica restarts or is overloaded
