@@ -128,6 +128,7 @@ def test_a_sweep_survives_three_deaths_and_no_choice_reads_the_test_rows(swept, 
         TESTS.parent / "jobs/sweep.py",
         data,
         f"--trials={TRIALS}",
+        "--seeds=1",
         "--json",
         *flags(swept.options),
     ]

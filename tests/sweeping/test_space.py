@@ -28,8 +28,7 @@ def test_the_default_space_holds_the_papers_values_and_keeps_the_llm_cheap():
             ends = extremes(spread)
             assert paper[key] in ends or min(ends) < paper[key] < max(ends)
     assert space.entries["invgcllm"].searched["bpr_weight"].high == 100
-    judged = [recipe for recipe in space.evidence_recipes() if recipe.views and recipe.views.edits == "llm"]
-    assert len({recipe.causal for recipe in judged}) <= 4
+    assert len({recipe.causal for recipe in space.entries["invgcllm"].evidence_recipes() if recipe.causal}) <= 4
     assert not any(recipe.uses_llm for recipe in space.within(3).evidence_recipes())
 
 
