@@ -45,40 +45,46 @@ def test_a_low_temperature_stays_finite_and_divergence_is_a_result(material):
 def test_a_dead_worker_is_retried_a_failure_is_alone_and_a_late_trial_is_dropped(
     ray_session, material, tmp_path, monkeypatch
 ):
-    def acting(name, act):
+    def acting(number, name, act):
         """A trial that notes its process, and does something, before it fits popularity."""
 
         class Acting(type(recipe_for("popularity"))):
             def obstacle(self, train):
                 with (tmp_path / name).open("a") as processes:
                     print(os.getpid(), file=processes)
-                act(len((tmp_path / name).read_text().split()))
+                act()
 
-        return Plan(0, name, {}, Acting(**vars(recipe_for("popularity"))))
+        return Plan(number, name, {}, Acting(**vars(recipe_for("popularity"))))
+
+    class DyingBetweenTrials(tuning._Worker):
+        def reset_config(self, new_config):
+            return new_config["plan"].method != "loses its node" or os._exit(1)
 
     monkeypatch.setattr(tuning, "RETRIES", 1)
-    plans = [
-        acting("dies twice", lambda attempt: os._exit(1)),
-        acting("dies once", lambda attempt: attempt == 1 and os._exit(1)),
-        acting("raises", lambda attempt: bytearray(2**60)),
-        acting("fine", lambda attempt: None),
-        acting("hangs", lambda attempt: time.sleep(600)),
-    ]
-    next_plan, results = partial(next, iter(plans), "done"), {}
+    monkeypatch.setattr(tuning, "_Worker", DyingBetweenTrials)
+    acts = {
+        "raises": lambda: bytearray(2**60),
+        "loses its node": lambda: None,
+        "dies": lambda: os._exit(1),
+        "fine": lambda: None,
+        "hangs": lambda: time.sleep(600),
+    }
+    plans, results = (acting(number, *each) for number, each in enumerate(acts.items())), {}
 
     def record(trial, model):
         results[trial.method] = trial.status, trial.error, model is not None
 
-    tuning.search(next_plan, material, ONE_CPU, 2, record, lambda: len(results) == 4 and (tmp_path / "hangs").exists())
+    tuning.search(partial(next, plans, "done"), material, ONE_CPU, 1, record, (tmp_path / "hangs").exists)
 
     assert results == {
-        "dies twice": ("failed", "Its worker died 2 times. The usual cause is too little memory.", False),
-        "dies once": ("finished", None, True),
         "raises": ("failed", "MemoryError", False),
+        "loses its node": ("finished", None, True),
+        "dies": ("failed", "Its worker died 2 times. The usual cause is too little memory.", False),
         "fine": ("finished", None, True),
     }
-    later = [(tmp_path / name).read_text().split()[-1] for name in ("dies once", "raises", "fine", "hangs")]
-    assert len(set(later)) <= 2  # Actors are reused.
+    processes = {name: (tmp_path / name).read_text().split() for name in acts}
+    assert len(processes["dies"]) == 2
+    assert processes["raises"] != processes["loses its node"] == processes["dies"][:1]  # A live actor is reused.
     assert ray.get(ray.remote(num_cpus=2)(lambda: "free").remote(), timeout=60) == "free"
 
 

@@ -14,7 +14,7 @@ from steadyrec.sweeping.options import SweepOptions
 from steadyrec.sweeping.space_file import load_space
 from steadyrec.sweeping.sweep import Sweep
 from steadyrec.tracking.registry import check_name
-from steadyrec.tracking.store import Store
+from steadyrec.tracking.store import Store, without_password
 from steadyrec.workspace import Workspace
 
 
@@ -35,7 +35,7 @@ def sweep(
     llm, preparation, workspace = LLMOptions.pick(options), PrepareOptions.pick(options), Workspace.open(home)
     search_space = load_space(space or ("demo" if isinstance(data, str) and data == "demo" else "default"))
     workspace.check_writable()
-    Store.open(workspace)
+    store = Store.open(workspace)
     split = load_split(data, data_options, workspace)
     check_name(split.name)
 
@@ -61,6 +61,7 @@ def sweep(
         "alias": published.alias,
         "published": published.sentence,
         "model_uri": published.uri,
+        "tracking_uri": without_password(store.uri),
         "run_id": outcome.run_id,
         "report": outcome.report,
         "folder": job.folder.location,

@@ -6,6 +6,7 @@ import signal
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
@@ -41,20 +42,19 @@ def search(
     overdue: Callable[[], bool],
 ) -> None:
     """Run the planned trials, and `record` each. Those still running once `overdue` holds are dropped."""
-    halt = _Halt()
+    halt, suggestions = _Halt(), _Suggestions(next_plan)
     with _quiet_tune(), _halting_on_interrupt(halt), tempfile.TemporaryDirectory() as scratch:
         tune.run(
             tune.with_parameters(_Worker, material=material, threads=int(resources["cpu"])),
             name="sweep",
-            search_alg=_Suggestions(next_plan),
+            search_alg=suggestions,
             num_samples=-1,
             max_concurrent_trials=slots,
             resources_per_trial=dict(resources),
             reuse_actors=True,
-            max_failures=RETRIES,
             raise_on_failed_trial=False,
             stop=halt,
-            callbacks=[_Recorder(record, overdue, halt, material.seed)],
+            callbacks=[_Recorder(suggestions, record, overdue, halt, material.seed)],
             storage_path=scratch,
             trial_dirname_creator=lambda trial: trial.trial_id,
             verbose=0,
@@ -76,19 +76,34 @@ class _Worker(tune.Trainable):
 
 
 class _Suggestions(Searcher):
+    """Also retries. Tune's own retry misses a trial whose actor died while it was being reused."""
+
     def __init__(self, next_plan: NextPlan) -> None:
         super().__init__()
         self._next_plan = next_plan
+        self._live: set[str] = set()
+        self._again: list[Plan] = []
+        self._deaths: Counter[int] = Counter()
 
     def suggest(self, trial_id: str) -> Any:
-        plan = self._next_plan()
-        return {"plan": plan} if isinstance(plan, Plan) else None if plan == "wait" else Searcher.FINISHED
+        plan = self._again.pop(0) if self._again else self._next_plan()
+        if isinstance(plan, Plan):
+            self._live.add(trial_id)
+            return {"plan": plan}
+        return None if plan == "wait" or self._live else Searcher.FINISHED
+
+    def retries(self, plan: Plan) -> bool:
+        """Note a worker's death, and queue its plan again unless that has had all of its chances."""
+        self._deaths[plan.number] += 1
+        if again := self._deaths[plan.number] <= RETRIES:
+            self._again.append(plan)
+        return again
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The planner reads the recorded results."""
+        self._live.discard(trial_id)
 
     def save(self, checkpoint_path: str) -> None:
-        """Nothing to save, for the same reason."""
+        """Nothing to save: the planner reads the recorded results."""
 
 
 class _Halt(tune.Stopper):
@@ -102,8 +117,11 @@ class _Halt(tune.Stopper):
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, record: Record, overdue: Callable[[], bool], halt: _Halt, seed: int) -> None:
-        self._record, self._overdue, self._halt, self._seed = record, overdue, halt, seed
+    def __init__(
+        self, suggestions: _Suggestions, record: Record, overdue: Callable[[], bool], halt: _Halt, seed: int
+    ) -> None:
+        self._suggestions, self._record, self._overdue = suggestions, record, overdue
+        self._halt, self._seed = halt, seed
         self._running: dict[Trial, tuple[Any, float]] = {}
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
@@ -115,8 +133,9 @@ class _Recorder(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         _, started = self._running.pop(trial, (None, time.time()))
-        error = f"Its worker died {RETRIES + 1} times. The usual cause is too little memory."
-        self._record(trial.config["plan"].result(self._seed, started, status="failed", error=error), None)
+        if not self._suggestions.retries(plan := trial.config["plan"]):
+            error = f"Its worker died {RETRIES + 1} times. The usual cause is too little memory."
+            self._record(plan.result(self._seed, started, status="failed", error=error), None)
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         if self._overdue():
