@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fake_engine import FakeEngine, asked
-from small_data import demo_split
+from small_data import demo_split, training_set
 from small_stage import audited, judged, run_stage, small_split
 from steadyrec.data.demo import spurious_edges
 from steadyrec.models.invgcllm.candidates import candidate_edges
@@ -43,6 +44,12 @@ def test_a_judge_at_chance_makes_no_edits_and_is_asked_no_verdicts(tmp_path, cap
     assert (only(prepared).spurious.any(), len(only(prepared).additions)) == (False, 0)
     assert list(prepared.summary["steps"]) == ["calibration"]
     assert run_stage(tmp_path, judged(additions=5), engine=AlwaysYes, llm={"llm_budget": 0}).summary["asked"] == 0
+
+
+def test_a_graph_without_non_edges_cannot_measure_the_judge_and_gets_no_edits(tmp_path):
+    train = training_set(np.ones((10, 3)), {"title": ["Alien", "Dune", "Heat"]})
+    prepared = run_stage(tmp_path, judged(scorer="random", additions=3), split=replace(small_split(), train=train))
+    assert (prepared.summary["judge"]["auc"], asked(tmp_path), only(prepared).spurious.any()) == (None, [], False)
 
 
 def test_a_failed_verdict_is_never_an_edit(tmp_path):

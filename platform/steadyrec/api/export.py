@@ -7,6 +7,8 @@ from steadyrec.errors import InputError, unknown_name
 from steadyrec.prepare.audit import list_audits, read_audit, read_table
 from steadyrec.workspace import Workspace
 
+_FILES = "profiles.parquet", "verdicts.parquet"
+
 
 def export(
     out: str | os.PathLike[str],
@@ -21,10 +23,10 @@ def export(
     """
     workspace, target = Workspace.open(home), Workspace.open(out)
     record = _choose(workspace, name, audit)
-    rows = {file: len(read_table(workspace, record["audit"], file)) for file in record["files"]}
+    rows = {file: len(read_table(workspace, record["audit"], file)) for file in _FILES if file in record["files"]}
     folder = workspace / "audits" / record["audit"]
     contents = {file: folder.read(file) for file in rows}
-    for file in ("profiles.parquet", "verdicts.parquet"):
+    for file in _FILES:
         if target.exists(file) and target.read(file) != contents.get(file):
             raise InputError(f"{target.location} already holds another {file}. Choose another --out, or delete it.")
     target.check_writable()

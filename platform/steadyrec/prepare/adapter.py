@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import ray
-import torch
 
 from steadyrec.cluster.asking import Asker
 from steadyrec.cluster.resources import capacity
@@ -51,6 +50,7 @@ class Tuning:
         started = time.monotonic()
         self.asker.release()
         device = {0: "cpu", 1: "cuda"}.get(engine.gpus, "auto")
+        assert engine.checkpoint is not None
         job = engine.checkpoint, device, self.conversations, self.answers, self.seed, workspace, self.name
         losses = _train(*job) if self.asker.options.llm_workers == 0 else _on_ray(job, engine.gpus, workspace)
         seconds = time.monotonic() - started
@@ -63,10 +63,12 @@ def _on_ray(job: tuple[Any, ...], gpus: int, workspace: Workspace) -> list[float
     # Only CPUs that are free now: a served model may hold the others for good.
     free = min(int(ray.available_resources().get("CPU", 0)), capacity().node_cpus, _MOST_THREADS)
     cpus = 1 if gpus else max(1, free)
+    # On a busy machine, threads that spin for long while they wait make training many times slower.
+    threads = {"OMP_NUM_THREADS": str(cpus), "GOMP_SPINCOUNT": "3000"}
     # One call for each worker, so that its exit gives the memory back.
-    task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_calls=1)(_train)
+    task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_calls=1, runtime_env={"env_vars": threads})(_train)
     try:
-        return ray.get(task.remote(*job, threads=cpus))
+        return ray.get(task.remote(*job))
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", error)
         if isinstance(cause, SteadyrecError):
@@ -83,12 +85,9 @@ def _train(
     seed: int,
     workspace: Workspace,
     name: str,
-    threads: int | None = None,
 ) -> list[float]:
     from steadyrec.llm.lora import tune
 
-    if threads:
-        torch.set_num_threads(threads)
     chat = checkpoint.load_chat()
     prompts = list(map(chat.encode, conversations))
     model, losses = tune(checkpoint.load_model(device), prompts, answers, chat.labels, seed)

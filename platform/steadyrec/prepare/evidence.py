@@ -60,7 +60,7 @@ def prepare(
             stage = Stage(asker, split, prepare_options, to_embed, bool(judged))
         started = time.monotonic()
         scores = stored_scores(train, [recipe.causal for recipe in recipes if recipe.causal], workspace, seed)
-        summary = {"model": None, **Usage().as_json(), "steps": {}}
+        summary: dict[str, Any] = {"model": None, **Usage().as_json(), "steps": {}}
         summary["score_seconds"] = round(time.monotonic() - started, 2)
         causal = {key: CausalEvidence(each.logits) for key, each in scores.items()}
         if stage:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
+from typing import Any
 
 from steadyrec.console import progress
 from steadyrec.data.dataset import NodeText, TrainingSet
@@ -36,6 +37,6 @@ def _computed(train: TrainingSet, missing: Mapping[str, CausalScoreSettings], se
         if join():
             graph = ray.put(replace(train, reviews=None, user_text=NodeText(), item_text=NodeText()))
             share = capacity().trial_resources()
-            task = ray.remote(causal_scores).options(num_cpus=share["cpu"], num_gpus=share["gpu"])
+            task: Any = ray.remote(causal_scores).options(num_cpus=share["cpu"], num_gpus=share["gpu"])
             return map(ray.get, [task.remote(graph, each, seed) for each in missing.values()])
     return (causal_scores(train, each, seed) for each in missing.values())

@@ -44,8 +44,9 @@ class Stage:
         if conversations:
             judge = Judge(asker, conversations, shortlists, self._options.lora, seed) if shortlists else None
             writer = ProfileWriter(asker, conversations) if self._writes else None
-        for step in filter(None, (judge, writer)):
-            step.plan()
+        for step in judge, writer:
+            if step:
+                step.plan()
         asker.announce()
 
         # The judge goes first, because fine-tuning needs the hardware that the workers then keep.
