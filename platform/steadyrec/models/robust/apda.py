@@ -15,8 +15,10 @@ _DISTANCE_UNIT = 1.1
 
 
 class APDASettings(BackboneSettings):
+    suggests = {"layers": 2}
+
     residual: NonNegativeFloat = Field(0.4, description="How much of a node's own vector each layer keeps.")
-    similarity_weight: float = Field(1.0, ge=0, le=1, description="Scales the cosine in an edge's weight.")
+    similarity_weight: float = Field(0.1, ge=0, le=1, description="Scales the cosine in an edge's weight.")
     steep_weights: bool = Field(False, description="Turn a weight z into exp(z) softplus(z) / 2.")
     layer_noise: NonNegativeFloat = 0.1
     message_dropout: float = Field(0.1, ge=0, lt=1)
@@ -41,7 +43,7 @@ class APDA(Backbone):
         return total
 
     def _aggregate(self, units: Tensor, graph: Graph) -> Tensor:
-        """The sum of neighbours, each weighted by its squared distance. The weights are constants to the gradient."""
+        """The sum of neighbours, each weighted by how unlike the node it is. The weights get no gradient."""
         settings = self.settings
         messages = units + self.noise.signed_like(units) if self.training else units
         with torch.no_grad():
