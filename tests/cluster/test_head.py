@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +44,10 @@ def test_jobs_reach_the_local_head_and_its_workspace(fresh_machine, tmp_path, ra
         in_place, uploaded = submit(), submit("--working-dir", ".")
         processes = [process, *process.children(recursive=True)]
         hosts = listening_hosts(processes)
+        # With one Ray on the machine `--address auto` takes the raylet's address, and with several, the file's.
+        (raylet,) = (each for each in process.children() if each.name() == "raylet")
+        advertised = set(re.findall(r"--gcs-address=(\S+)", " ".join(raylet.cmdline())))
+        assert advertised == {(folder / "ray_current_cluster").read_text()}
     finally:
         head("stop")
 

@@ -9,10 +9,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 from filelock import FileLock
 from ray._common.utils import get_ray_address_file
+from ray._private import services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
 from steadyrec.cluster.runtime import start_local
@@ -71,9 +73,15 @@ def stop() -> None:
 def _run() -> None:
     """Be the head: Ray lives as long as this process does."""
     workspace = Workspace.open()
-    context = start_local(workspace, include_dashboard=True)
-    # Ray's clients replace a plain 127.0.0.1 with the machine's outward address, where this head does not listen.
-    address = f"[::ffff:127.0.0.1]:{context.address_info['gcs_address'].rpartition(':')[2]}"
+    start_raylet = services.start_raylet
+
+    def start_findable_raylet(redis_address: str, gcs_address: str, *arguments: Any, **keywords: Any) -> Any:
+        # `--address auto` reads the address off the raylet's command line.
+        return start_raylet(redis_address, _lasting(gcs_address), *arguments, **keywords)
+
+    with patch.object(services, "start_raylet", start_findable_raylet):
+        context = start_local(workspace, include_dashboard=True)
+    address = _lasting(context.address_info["gcs_address"])
     record = {
         "process": os.getpid(),
         "address": address,
@@ -86,6 +94,14 @@ def _run() -> None:
     print("ready", flush=True)
     while True:
         signal.pause()
+
+
+def _lasting(address: str) -> str:
+    """The same address, spelled so that Ray's clients keep it.
+
+    They replace a plain 127.0.0.1 with the machine's outward address, where this head does not listen.
+    """
+    return f"[::ffff:127.0.0.1]:{address.rpartition(':')[2]}"
 
 
 def _address_file() -> Path:
