@@ -11,7 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from steadyrec.reporting import analysis
 from steadyrec.reporting.results import Interval, SweepResults
@@ -100,8 +100,9 @@ def _sensitivity(results: SweepResults) -> Figure | None:
             scores = [trial.validation[results.objective] for trial in methods[method]]
             places = values if numeric else [*map(str, values)]
             legend[method] = axes.scatter(places, scores, s=20, alpha=0.85, **styles[method])
-        if numeric and min(every) > 0 and max(every) > 20 * min(every):
+        if numeric and _spans_magnitudes(every):
             axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(every) < 1000 * min(every) else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_locator(NullLocator())
         elif numeric:
@@ -138,9 +139,10 @@ def _curves(results: SweepResults) -> Figure | None:
             points = [(point["epoch"], point[measure]) for point in curve if measure in point]
             label = method if axes is panels[0] else None
             axes.plot(*np.reshape(points, (-1, 2)).T, markersize=3, linewidth=1.2, label=label, **styles[method])
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel="epoch", ylabel="training loss" if measure == "loss" else f"validation {measure}")
-    panels[1].set_yscale("symlog", linthresh=1)  # Methods weigh their losses on very different scales.
-    panels[1].yaxis.set_major_formatter("{x:g}")
+    if _spans_magnitudes([point["loss"] for curve in curves.values() for point in curve if "loss" in point]):
+        panels[1].set_yscale("log")
     figure.legend(loc="outside right upper")
     return figure
 
@@ -153,7 +155,7 @@ def _spectra(results: SweepResults) -> Figure | None:
     for (name, values), style in zip(spectra.items(), _styles(), strict=False):
         label = f"{name}: effective rank {analysis.effective_rank(values.tolist()):.1f} of {len(values)}"
         axes.plot(np.arange(len(values)) + 1, values / values.max(), markersize=3, label=label, **style)
-    axes.set(xlabel="position", ylabel="singular value, as a share of the largest", ylim=(0, 1.05))
+    axes.set(xlabel="position", ylabel="singular value / the largest", ylim=(0, 1.05))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside right upper")
     return figure
@@ -185,6 +187,10 @@ def _draw_intervals(axes: Axes, intervals: Mapping[str, Interval], colours: Sequ
     axes.scatter([each.mean for each in ranges], rows, s=22, c=colours, zorder=3)
     axes.set_yticks(rows, list(intervals))
     axes.set_ylim(len(intervals) - 0.5, -0.5)
+
+
+def _spans_magnitudes(values: Sequence[float]) -> bool:
+    return 0 < 20 * min(values, default=0) < max(values, default=0)
 
 
 def _styles() -> Iterator[dict[str, Any]]:
