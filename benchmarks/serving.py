@@ -6,7 +6,9 @@ python benchmarks/serving.py MODEL... [--items 1000000]
 import argparse
 import logging
 import os
+import sys
 import time
+from contextlib import redirect_stdout
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
@@ -109,7 +111,7 @@ def main() -> None:
     logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.ERROR)
 
     home, rows = Workspace.open(), []
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         connect(scratch := Workspace.open(folder))
         for source in arguments.models:
             model = load(resolve(source, None, home), home)

@@ -32,7 +32,7 @@ def test_a_reply_names_its_items_its_path_and_the_version(client):
     assert (list(reply["items"][0]), len(reply["items"]), reply["source"]) == (["id", "score", "title"], 4, "user")
 
 
-@pytest.mark.parametrize("body", [b'{"user": 3}', b'\xef\xbb\xbf{"user": "3", "deny": null}\r\n'])
+@pytest.mark.parametrize("body", [b'{"user": 3, "k": 10.0}', b'\xef\xbb\xbf{"user": "3", "deny": null}\r\n'])
 def test_a_body_as_people_send_it(client, body):
     reply = client.post("/recommend", content=body, headers={"content-type": "application/x-www-form-urlencoded"})
     assert reply.json() == client.post("/recommend", json={"user": "3"}).json()

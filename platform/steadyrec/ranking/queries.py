@@ -21,6 +21,11 @@ def _as_text(id_: object) -> str:
     raise ValueError("an id must be a string or an integer")
 
 
+def _as_integer(number: object) -> object:
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+Count = Annotated[int, Field(ge=1, le=MAX_K), BeforeValidator(_as_integer)]  # JSON does not tell 10.0 from 10
 Id = Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "integer"]})]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
 
@@ -31,7 +36,7 @@ class Query(Settings):
     user: Id | None = Field(None, description="The user. One that the model does not know is not an error.")
     history: Ids | None = Field(None, description="A new user's items, or those a known user has had since training.")
     similar_to: Id | None = Field(None, description="Rank by this item alone. A user or history then only hides items.")
-    k: int = Field(10, ge=1, le=MAX_K, description="How many items. Fewer come back if fewer are eligible.")
+    k: Count = Field(10, description="How many items. Fewer come back if fewer are eligible.")
     allow: Ids | None = Field(None, description="The only items that may come back.")
     deny: Ids | None = Field(None, description="Items that must not come back.")
     hide_seen: bool = Field(True, description="Leave out the items that the user has had.")
