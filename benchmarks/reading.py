@@ -4,25 +4,30 @@ python benchmarks/reading.py FOLDER [--rows N ...] [--split KIND ...] [--times s
 """
 
 import argparse
-import resource
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
+from timing import in_fresh_process, peak_gigabytes
 
 from steadyrec.cli.output import print_table
 from steadyrec.data.load import read_and_split
 from steadyrec.data.options import DataOptions
 
 
+def generated_log(folder: Path, rows: int, times: str = "seconds") -> Path:
+    path = folder / f"log-{rows}-{times}.csv"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        in_fresh_process(write_log, path, rows, times)
+    return path
+
+
 def write_log(path: Path, rows: int, times: str) -> None:
-    """A shuffled log with text ids, about 40 rows to a user, and a long tail of users and of items."""
+    """A shuffled log with text ids, 20 rows to a user, and a long tail of users and of items."""
     random = np.random.default_rng(0)
 
     def ids(prefix: str, count: int, skew: int) -> pa.Array:
@@ -31,7 +36,7 @@ def write_log(path: Path, rows: int, times: str) -> None:
 
     seconds = random.integers(1_600_000_000, 1_700_000_000, rows)
     columns = {
-        "user_id": ids("u", rows // 40, skew=2),
+        "user_id": ids("u", rows // 20, skew=2),
         "item_id": ids("i", rows // 100, skew=3),
         "rating": random.choice([1, 2, 3, 4, 5], rows, p=[0.05, 0.1, 0.2, 0.35, 0.3]),
         "timestamp": seconds.astype("datetime64[s]") if times == "iso" else seconds,
@@ -43,8 +48,7 @@ def measure(path: Path, kind: str) -> tuple[float, float]:
     """Seconds, and the process's peak memory in GB."""
     start = time.perf_counter()
     read_and_split(path, DataOptions.parse({"split": kind}), None)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, peak / 1e9
+    return time.perf_counter() - start, peak_gigabytes()
 
 
 def main() -> None:
@@ -54,18 +58,13 @@ def main() -> None:
     parser.add_argument("--split", nargs="+", default=["timeline", "temporal", "random"])
     parser.add_argument("--times", choices=["seconds", "iso"], default="seconds")
     arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
 
     results = []
-    # A fresh process for each task keeps one peak from hiding the next.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for rows in arguments.rows:
-            path = arguments.folder / f"log-{rows}-{arguments.times}.csv"
-            if not path.exists():
-                pool.submit(write_log, path, rows, arguments.times).result()
-            for kind in arguments.split:
-                seconds, peak = pool.submit(measure, path, kind).result()
-                results.append([f"{rows:,}", f"{path.stat().st_size / 1e6:.0f}", kind, f"{seconds:.1f}", f"{peak:.2f}"])
+    for rows in arguments.rows:
+        path = generated_log(arguments.folder, rows, arguments.times)
+        for kind in arguments.split:
+            seconds, peak = in_fresh_process(measure, path, kind)
+            results.append([f"{rows:,}", f"{path.stat().st_size / 1e6:.0f}", kind, f"{seconds:.1f}", f"{peak:.2f}"])
     print_table(["rows", "file MB", "split", "seconds", "peak GB"], results)
 
 

@@ -49,7 +49,7 @@ def info_nce(anchors, positives, candidates, temperature):
 def causal_contrast(main, causal, spurious, repelled, temperature):
     """InvGCLLM's Eqs. 17 and 18."""
     positive = (paired_cosines(main, causal) / temperature).exp()
-    in_batch = ((cosines(main, main) / temperature).exp() * (1 - torch.eye(len(main)))).sum(1)
+    in_batch = ((cosines(main, main) / temperature).exp() * (1 - torch.eye(len(main), device=main.device))).sum(1)
     self_negative = (paired_cosines(main, spurious) / temperature).exp() * repelled
     return -(positive / (positive + in_batch + self_negative)).log().mean()
 

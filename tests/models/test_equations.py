@@ -6,6 +6,7 @@ import torch
 from torch.nn.functional import normalize
 
 import plain
+from plain_methods import PlainMethods
 from small_data import random_matrix, training_set
 from steadyrec.models.components import Context
 from steadyrec.models.evidence import Edits, Inputs, TextVectors
@@ -28,6 +29,9 @@ def context_of(dimensions=8):
     torch.manual_seed(0)
     inputs = Inputs(TEXT, Edits.of(TRAIN, REMOVED))
     return Context(TRAIN, inputs, torch.device("cpu"), np.random.default_rng(0), dimensions)
+
+
+LITERAL = PlainMethods(context_of())
 
 
 def network_of(method, **settings):
@@ -95,14 +99,10 @@ def test_sgl():
     check(network, lambda: plain.bpr(plain.lightgcn(MATRIX, table, 2), *TRIPLES) + 0.3 * both_sides(*views, 0.2))
 
 
-def test_simgcl():
-    network, table = network_of("simgcl", layers=2, contrast_weight=0.3, temperature=0.2)
-
-    def literal():
-        views = [sum(plain.layers(MATRIX, table, 2, lambda _: network.backbone.noise.unsigned())) for _ in range(2)]
-        return plain.bpr(plain.lightgcn(MATRIX, table, 2), *TRIPLES) + 0.3 * both_sides(*views, 0.2)
-
-    check(network, literal)
+@pytest.mark.parametrize("others", ["batch", "all"])
+def test_simgcl(others):
+    network, _ = network_of("simgcl", layers=2, contrast_weight=0.3, contrast_size=25, contrast_with=others)
+    check(network, lambda: LITERAL.simgcl(network, BATCH))
 
 
 def test_xsimgcl():
@@ -128,10 +128,8 @@ def test_lightgcl():
 
 
 def test_rlmrec_con():
-    network, table = network_of("rlmrec-con", layers=2, alignment_weight=0.3, alignment_temperature=0.5)
-    vectors, (users, items) = plain.lightgcn(MATRIX, table, 2), network.alignment.projections
-    projected = torch.cat([users(network.alignment.text[:USERS]), items(network.alignment.text[USERS:])])
-    check(network, lambda: plain.bpr(vectors, *TRIPLES) + 0.3 * both_sides(vectors, projected, 0.5))
+    network, _ = network_of("rlmrec-con", layers=2, alignment_weight=0.3, alignment_temperature=0.5)
+    check(network, lambda: LITERAL.rlmrec_con(network, BATCH))
 
 
 def test_rlmrec_gen():
@@ -149,21 +147,8 @@ def test_rlmrec_gen():
 
 def test_cllmr_training():
     settings = {"alignment_weight": 0.3, "alignment_temperature": 0.5, "elbo_weight": 0.1, "spectrum_rank": 4}
-    network, table = network_of("cllmr", layers=2, **settings)
-
-    def literal():
-        gated, loss = [], 0
-        halves = plain.lightgcn(MATRIX, table, 2).split([USERS, ITEMS])
-        sides = network.alignment.users, network.alignment.items
-        for side, vectors, nodes in zip(sides, halves, (SIDES[0], SIDES[1] - USERS), strict=True):
-            spectrum = (side.spectrum + side.noise.unsigned() * side.spectrum.sign()) * side.spectrum_scale
-            encoded = side.encoder.mean(torch.cat([side.text, spectrum], dim=1))
-            gated.append(side.propensity(encoded).sigmoid() * vectors)
-            loss += 0.3 * plain.info_nce(gated[-1][nodes], encoded[nodes], encoded[nodes], 0.5)
-            loss += 0.1 * plain.negative_elbo(side.encoder, side.text[nodes], spectrum[nodes])
-        return plain.bpr(torch.cat(gated), *TRIPLES) + loss
-
-    check(network, literal)
+    network, _ = network_of("cllmr", layers=2, **settings)
+    check(network, lambda: LITERAL.cllmr(network, BATCH))
 
 
 def test_cllmr_counterfactual_inference():
@@ -175,12 +160,8 @@ def test_cllmr_counterfactual_inference():
 
 @pytest.mark.parametrize("self_negative", ["edited", "all"])
 def test_invgcllm_joint_loss(self_negative):
-    network, table = network_of("invgcllm", layers=2, bpr_weight=2.0, temperature=0.5, self_negative=self_negative)
-    kept = np.setdiff1d(np.arange(TRAIN.matrix.nnz), REMOVED)
-    views = [plain.lightgcn(matrix, table, 2) for matrix in (MATRIX, graph_of(kept), graph_of(REMOVED))]
-    repelled = graph_of(REMOVED).to_dense().any(1) | (self_negative == "all")
-    contrast = sum(plain.causal_contrast(*(view[side] for view in views), repelled[side], 0.5) for side in SIDES)
-    check(network, lambda: (contrast + 2.0 * plain.bpr(views[0], *TRIPLES)) / 2.0)
+    network, _ = network_of("invgcllm", layers=2, bpr_weight=2.0, temperature=0.5, self_negative=self_negative)
+    check(network, lambda: LITERAL.invgcllm(network, BATCH))
 
 
 @pytest.mark.parametrize("label", ["score", "prediction"])
@@ -189,25 +170,9 @@ def test_invgcllm_invariant_objective(label):
     settings = scores.CausalScoreSettings(environments=2, invariant_ratio=0.6, score_label=label, **weights)
     generator = scores.InvariantGenerator(context_of(scores.DIMENSIONS), settings)
     generator.infer_environments()
-    table, users, items = generator.backbone.table, generator.users.long(), generator.items.long()
-
-    masked = normalize(plain.lightgcn(MATRIX, table, scores.LAYERS)) * scores.DIMENSIONS**0.5
-    edge_scores = generator.output(generator.hidden(torch.cat([masked[users], masked[items]], dim=1)).relu())
-    edge_scores = edge_scores.sigmoid()[:, 0]
-    invariant = edge_scores >= edge_scores.sort(descending=True).values[round(0.6 * len(users)) - 1]
-    assert set(generator.environment[~invariant].tolist()) == {0, 1}
-    upper = torch.zeros(MATRIX.shape).index_put((users, items), edge_scores * invariant)
-    vectors = plain.lightgcn(MATRIX.to_dense() * (upper + upper.T), table, scores.LAYERS)
-
-    risks = [plain.bpr(vectors, *TRIPLES[:, generator.environment[BATCH.edges] == each]) for each in range(2)]
-    perceptron = [*generator.hidden.parameters(), *generator.output.parameters()]
-    gradients = [torch.autograd.grad(risk, perceptron, create_graph=True) for risk in risks]
-    variance = sum(((first - second) / 2).square().sum() for first, second in zip(*gradients, strict=True))
-    fit = plain.paired_cosines(*vectors[TRIPLES[:2]]).detach()
-    predicted, labels = ((fit - fit.mean()) / fit.std(correction=0)).sigmoid(), edge_scores[BATCH.edges]
-    if label == "prediction":
-        predicted, labels = labels, predicted
-    score_loss = -(labels * predicted.log() + (1 - labels) * (1 - predicted).log()).mean()
-    assert 1e6 * variance > 0.01
-    literal = sum(risks) / 2 + 1e6 * variance + 0.5 * score_loss
+    assert set(generator.environment[BATCH.edges].tolist()) == {0, 1}
+    literal = LITERAL.invariance(generator, BATCH)
     plain.assert_same_with_gradients(generator.objective(BATCH), literal, generator.parameters())
+
+    generator.settings = settings.model_copy(update={"variance_weight": 0})
+    assert literal - generator.objective(BATCH) > 0.01  # The variance is large enough to have been checked.

@@ -1,6 +1,7 @@
 """LightGCN backbones that also contrast two views of each node."""
 
 from abc import abstractmethod
+from typing import Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -16,6 +17,7 @@ from steadyrec.ops.sampling import Batch
 
 class ContrastiveSettings(BackboneSettings, ContrastSettings):
     contrast_weight: NonNegativeFloat = 0.1
+    contrast_with: Literal["batch", "all"] = Field("batch", description="The nodes that each must be told from.")
 
 
 class SGLSettings(ContrastiveSettings):
@@ -53,20 +55,26 @@ class Contrastive(Backbone):
 
     def __init__(self, context: Context, settings: ContrastiveSettings) -> None:
         super().__init__(context, settings.layers)
-        self.contrast = settings
+        self.contrast, self.user_count = settings, context.user_count
 
     @abstractmethod
     def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Every node's vector for the ranking loss, and two views of `nodes`."""
 
-    def term(self, first: Tensor, second: Tensor) -> Tensor:
-        return info_nce(first, second, self.contrast.temperature)
+    def term(self, first: Tensor, second: Tensor, candidates: Tensor | None = None) -> Tensor:
+        return info_nce(first, second, self.contrast.temperature, candidates)
 
     def forward(self, table: Tensor, batch: Batch) -> tuple[Tensor, Loss]:
         sides = batch.distinct(self.contrast.contrast_size)
-        vectors, first, second = self.views(table, torch.cat(sides))
-        sizes = [len(side) for side in sides]
-        return vectors, self.contrast.contrast_weight * sum(map(self.term, first.split(sizes), second.split(sizes)))
+        if self.contrast.contrast_with == "all":
+            vectors, first, second = self.views(table, torch.arange(len(table), device=table.device))
+            pools = zip(sides, second.tensor_split([self.user_count]), strict=True)
+            terms = [self.term(first[nodes], second[nodes], pool) for nodes, pool in pools]
+        else:
+            vectors, first, second = self.views(table, torch.cat(sides))
+            sizes = [len(side) for side in sides]
+            terms = list(map(self.term, first.split(sizes), second.split(sizes)))
+        return vectors, self.contrast.contrast_weight * sum(terms)
 
 
 class SGL(Contrastive):
@@ -146,7 +154,7 @@ class LightGCL(Contrastive):
         low_rank = table.index_select(0, nodes) + self.spread[nodes] @ (self.collect @ earlier)
         return vectors, low_rank, vectors.index_select(0, nodes)
 
-    def term(self, first: Tensor, second: Tensor) -> Tensor:
+    def term(self, first: Tensor, second: Tensor, candidates: Tensor | None = None) -> Tensor:
         anchors = first / self.contrast.temperature
         positives = row_dots(anchors, second).clamp(-self._LARGEST_POSITIVE_LOGIT, self._LARGEST_POSITIVE_LOGIT)
-        return mean_log_partition(anchors, second) - positives.mean()
+        return mean_log_partition(anchors, second if candidates is None else candidates) - positives.mean()

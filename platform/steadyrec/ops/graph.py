@@ -76,6 +76,13 @@ class Graph:
         return total
 
 
+def sampled_dots(vectors: Tensor, table: Tensor, rows: Tensor, graph: Graph) -> Tensor:
+    """For each entry, its node's vector . table[rows[entry]]: by embedding_bag's kernel for its weights."""
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+        vectors.contiguous(), table.contiguous(), rows, graph.offsets[:-1], graph.sources, 0
+    )
+
+
 def _normalised(offsets: Tensor, neighbours: Tensor, edges: Tensor) -> Graph:
     degrees = offsets.diff()
     scales = degrees.float().rsqrt()
@@ -128,10 +135,7 @@ class _EntryDots(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor, graph: Graph) -> Tensor:
         ctx.graph = graph
         ctx.save_for_backward(left, right)
-        # embedding_bag's own kernel for the gradient of its weights
-        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
-            left.contiguous(), right.contiguous(), graph.neighbours, graph.offsets[:-1], graph.sources, 0
-        )
+        return sampled_dots(left, right, graph.neighbours, graph)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:

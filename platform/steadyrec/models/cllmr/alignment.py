@@ -39,7 +39,9 @@ class Side(nn.Module):
         super().__init__()
         self.text, self.spectrum, self.settings = text, spectrum, settings
         self.spectrum_scale = 1 / float(spectrum.square().mean().sqrt())
-        self.noise = NoisePool(*spectrum.shape, settings.spectrum_noise, text.device, settings.unit_noise)
+        self.noise = NoisePool(
+            len(spectrum), spectrum.shape[1], settings.spectrum_noise, text.device, settings.unit_noise
+        )
         kind = SpectrumEncoder if settings.encoder == "spectrum" else PlainEncoder
         self.encoder = kind(text.shape[1], spectrum.shape[1], width)
         self.propensity = nn.Linear(width, width if settings.gate == "vector" else 1)

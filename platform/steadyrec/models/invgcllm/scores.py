@@ -16,6 +16,7 @@ from steadyrec.models.components import Backbone, Component, Context
 from steadyrec.models.devices import resolve_device, seeded
 from steadyrec.models.evidence import Inputs
 from steadyrec.models.losses import bpr_terms
+from steadyrec.ops.edges import edge_perceptron
 from steadyrec.ops.graph import Graph
 from steadyrec.ops.sampling import Batch, TripleSampler
 from steadyrec.workspace import content_hash
@@ -58,7 +59,7 @@ def causal_scores(
     with seeded(seed):
         generator = InvariantGenerator(context, settings)
         if settings.scorer == "random":
-            logits, vectors = torch.randn(train.matrix.nnz), generator.backbone.table
+            logits, vectors = torch.randn(train.matrix.nnz), generator.backbone.table.detach()
         else:
             _optimise(generator, context)
             with torch.no_grad():
@@ -93,6 +94,7 @@ class InvariantGenerator(nn.Module):
         self.backbone = Backbone(context, LAYERS)
         self.users = torch.tensor(context.train.edge_users, device=context.device)
         self.items = torch.tensor(context.train.edge_items + context.user_count, device=context.device)
+        self.ends = torch.stack([self.users, self.items], dim=1)
         self.hidden = nn.Linear(2 * DIMENSIONS, _HIDDEN, device=context.device)
         self.output = nn.Linear(_HIDDEN, 1, device=context.device)
         self.environment = torch.zeros_like(self.users, dtype=torch.int64)
@@ -106,8 +108,7 @@ class InvariantGenerator(nn.Module):
         users, items = masked.split(list(self.context.train.matrix.shape))
         for_users, for_items = self.hidden.weight.chunk(2, dim=1)
         halves = torch.cat([users @ for_users.T + self.hidden.bias, items @ for_items.T])
-        hidden = halves.index_select(0, self.users) + halves.index_select(0, self.items)
-        return self.output(hidden.relu_()).squeeze(1)
+        return edge_perceptron(self.backbone.graph, self.ends, halves, self.output.weight) + self.output.bias
 
     def invariant_vectors(self, logits: Tensor) -> Tensor:
         """Node vectors over M_I: the Top-τ edges, each weighted by its score."""
@@ -122,7 +123,7 @@ class InvariantGenerator(nn.Module):
 
         variant = ~top_ratio(self.logits(), self.settings.invariant_ratio)
         vectors = normalize(self.vectors(self.backbone.graph.subgraph(variant)))
-        edges = torch.cat([vectors[self.users], vectors[self.items]], dim=1).cpu().numpy()
+        edges = vectors.index_select(0, self.ends.flatten()).view(len(self.ends), -1).cpu().numpy()
         sample = self.context.generator.permutation(np.flatnonzero(variant.cpu()))[:_EDGES_TO_FIT_CLUSTERS]
         if len(sample):
             clusters = KMeans(min(self.settings.environments, len(sample)), n_init=1, random_state=0).fit(edges[sample])

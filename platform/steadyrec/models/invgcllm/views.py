@@ -1,6 +1,7 @@
 """Stage 3 of InvGCLLM: the causal and spurious views, and the contrastive loss between them (Eqs. 12 to 19)."""
 
 import math
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -71,5 +72,5 @@ class CausalViews:
         causal = self.backbone.encode(table, self.causal).index_select(0, nodes) if self.edited else main
         spurious = self.backbone.encode(table, self.spurious).index_select(0, nodes) if self.any_repelled else main
         halves = zip(*(each.split(sizes) for each in (main, causal, spurious, self.repelled[nodes])), strict=True)
-        terms = [causal_contrast(*half, self.settings.temperature) for half in halves]
+        terms = [partial(causal_contrast, temperature=self.settings.temperature)(*half) for half in halves]
         return torch.stack(terms).sum() / self.settings.bpr_weight
