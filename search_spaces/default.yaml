@@ -60,14 +60,13 @@ methods:
     <<: *corrected
     filter_rank: [16, 32, 64, 128, 256]
     filter_weight: {low: 0.05, high: 3, log: true}
-  l3ae:
+  l3ae: &text-aware
     <<: *linear
     text_weight: {low: 3, high: 500, log: true}
-  l3ae-raw:
-    <<: *linear
+  l3ae-profiles:
+    <<: *text-aware
     method: l3ae
-    text: raw
-    text_weight: {low: 3, high: 500, log: true}
+    text: profiles
   xsimgcl: *contrastive
   directau:
     <<: *trained

@@ -1,5 +1,6 @@
 """The errors that users see as one line, without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,16 @@ class InputError(SteadyrecError, ValueError):
     """A mistake in what the user gave."""
 
     exit_code = 2
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote."""
+    return without_password(str(error).strip().partition("\n")[0])[:300]
+
+
+def without_password(text: str) -> str:
+    """Without the user, password or keys that a URI in it may carry."""
+    return re.sub(r"(?<=://)([^:/@\s]*:(?!\d+(/|\s|$))\S*|[^/@\s]*)@", "", text)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -12,7 +12,7 @@ import numpy as np
 from platformdirs import user_data_path
 from pyarrow import ArrowException, fs
 
-from steadyrec.errors import InputError
+from steadyrec.errors import InputError, without_password
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Workspace:
         try:
             return fs.FileSystem.from_uri(self.location)
         except (ArrowException, OSError) as error:
-            raise InputError(f"Cannot open {self.location}: {error}") from None
+            raise InputError(without_password(f"Cannot open {self.location}: {error}")) from None
 
     def exists(self, name: str) -> bool:
         filesystem, root = self.storage
@@ -86,7 +86,7 @@ class Workspace:
             self.write(probe, b"")
             self.delete(probe)
         except OSError as error:
-            raise InputError(f"Cannot write to {self.location}: {error.strerror or error}.") from None
+            raise InputError(without_password(f"Cannot write to {self.location}: {error.strerror or error}.")) from None
 
     def delete(self, name: str) -> None:
         filesystem, root = self.storage

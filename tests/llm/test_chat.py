@@ -81,3 +81,12 @@ def test_a_model_without_a_chat_template_is_refused(monkeypatch):
     monkeypatch.setattr(chat_format().tokenizer, "chat_template", None)
     with pytest.raises(InputError, match="no chat template"):
         ChatFormat(chat_format().tokenizer)
+
+
+def test_instructions_join_the_question_where_a_template_has_no_system_role():
+    tokenizer = Checkpoint.find(DEMO_MODEL).load_chat().tokenizer
+    tokenizer.chat_template = (
+        "{% for each in messages %}{% if each.role == 'system' %}{{ raise_exception('No system role') }}{% endif %}"
+        "{{ each.role }}: {{ each.content }}{% endfor %}"
+    )
+    assert tokenizer.decode(ChatFormat(tokenizer).encode(chat("Why?", "Be brief."))) == "user: Be brief.\n\nWhy?"

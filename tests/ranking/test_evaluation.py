@@ -5,9 +5,10 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from small_data import held_out, random_matrix, training_set
+from small_data import demo_split, held_out, random_matrix, training_set
 from steadyrec.data.dataset import HeldOut
-from steadyrec.ranking.evaluation import evaluate, panel
+from steadyrec.ranking import evaluation
+from steadyrec.ranking.evaluation import affordable, evaluate, panel
 from steadyrec.ranking.parts import VectorPart
 from steadyrec.ranking.recommender import Recommender
 
@@ -18,7 +19,6 @@ def model_with_scores(train, scores):
 
 
 def test_metrics_agree_with_ranx(monkeypatch, tmp_path):
-    monkeypatch.setitem(os.environ, "NUMBA_DISABLE_JIT", "1")  # compiling ranx takes a minute
     monkeypatch.setitem(os.environ, "IR_DATASETS_HOME", str(tmp_path))
     import ranx
 
@@ -52,3 +52,13 @@ def test_a_panel_is_a_fixed_sample_of_the_evaluated_users():
     assert np.count_nonzero(panel(rows, 7).counts) == 7
     assert np.array_equal(panel(rows, 7).counts, panel(rows, 7).counts)
     assert np.array_equal(panel(rows).counts, rows.counts)
+
+
+def test_a_huge_split_is_ranked_on_a_sample_and_its_protocol_says_so(monkeypatch):
+    split = demo_split()
+    assert affordable(split) is split
+    monkeypatch.setattr(evaluation, "_MOST_SCORES", 40 * len(split.train.items))
+    monkeypatch.setattr(evaluation, "_FEWEST_SAMPLED_USERS", 1)
+    sampled = affordable(split)
+    assert [np.count_nonzero(part.counts) for part in (sampled.validation, sampled.test)] == [40, 40]
+    assert "At most 40 users" in sampled.protocol

@@ -7,5 +7,5 @@ from steadyrec.serving.network import serve_settings
 def test_rays_python_proxy_steps_in_where_haproxy_cannot_or_is_not_wanted(monkeypatch, host, chosen):
     if chosen:
         monkeypatch.setenv("RAY_SERVE_ENABLE_HA_PROXY", chosen)
-    settings = serve_settings(host, "/folder")
+    settings = serve_settings(host, {})
     assert settings["RAY_SERVE_ENABLE_HA_PROXY"] == settings["RAY_SERVE_ENABLE_DIRECT_INGRESS"] == "0"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from small_data import demo_split, given_split, random_matrix
+from steadyrec.data.dataset import NodeText
 from steadyrec.errors import SteadyrecError
 from steadyrec.models.evidence import Evidence, TextVectors
 from steadyrec.models.methods import recipe_for
@@ -42,7 +43,7 @@ class Here:
 def searched(split, state, methods=METHODS):
     random = np.random.default_rng(0)
     text = TextVectors(*(random.normal(size=(size, 8)).astype(np.float32) for size in split.train.matrix.shape))
-    material = Material(split.train, split.validation, Evidence({"profiles": text}), "ndcg@20", 0)
+    material = Material(split.train, split.validation, Evidence({"profiles": text, "raw": text}), "ndcg@20", 0)
     for number, (method, settings) in enumerate(methods.items()):
         state.add(*run_trial(Plan(number, method, settings, recipe_for(method, settings)), material))
     singles = [Single(trial, recipe_for(trial.method, trial.settings)) for trial in state.bests()]
@@ -54,6 +55,16 @@ def finish(singles, arena, state, seconds=math.inf, **runner_options):
     finals = Finals(singles, arena, state, Budget(seconds, time.time(), seeds=2), runner)
     finals.run()
     return finals, runner
+
+
+def test_controls_get_the_epochs_of_a_cut_trial_and_raw_text_only_where_there_is_some(state):
+    split = demo_split()
+    [single], _ = searched(split, state, {"cllmr": QUICK})
+    cut = replace(single, trial=single.trial.model_copy(update={"status": "cut", "curve": single.trial.curve[:1]}))
+    epochs = {each.control: each.recipe.values()["epochs"] for each in cut.controls(split.train)}
+    assert epochs == {"shuffled text": 4, "raw text": 4, "no text": 4}
+    without_text = replace(split.train, item_text=NodeText(), reviews=None)
+    assert [each.control for each in single.controls(without_text)] == ["shuffled text", "no text"]
 
 
 def test_finalists_get_seeds_and_controls_and_nothing_is_trained_twice(state):

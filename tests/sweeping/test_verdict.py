@@ -10,7 +10,7 @@ CONTROLS = {"cllmr": ["cllmr / shuffled text", "cllmr / no text"]}
 LLM = {"model": "small", "asked": 0, "reused": 40, "tokens": 0, "seconds": 0}
 
 
-def verdict_on(means, controls=CONTROLS, seeds=3, spending=None):
+def verdict_on(means, controls=CONTROLS, seeds=3, spending=None, barred=None):
     """`means` are in the order of validation, and EASE is the baseline."""
     random = np.random.default_rng(0)
     scores = {name: mean + random.normal(0, 0.1, (seeds, 400)) for name, mean in means.items()}
@@ -19,6 +19,7 @@ def verdict_on(means, controls=CONTROLS, seeds=3, spending=None):
             name=name,
             method=name,
             uses_llm=name != "ease",
+            barred=barred if name == "cllmr" else None,
             seeds=seeds,
             choices={"epochs": 5},
             validation={},
@@ -40,6 +41,11 @@ def verdict_on(means, controls=CONTROLS, seeds=3, spending=None):
 def test_the_llm_helped_only_if_its_method_beat_every_control(shuffled, plain, helped):
     controls = {name: mean for name, mean in zip(CONTROLS["cllmr"], (shuffled, plain), strict=True) if mean}
     assert verdict_on({"cllmr": 0.4, "ease": 0.35} | controls).llm_helped == helped
+
+
+def test_profiles_that_may_have_seen_held_out_rows_are_no_evidence():
+    means = {"ease": 0.35, "cllmr": 0.4} | dict.fromkeys(CONTROLS["cllmr"], 0.3)
+    assert verdict_on(means, barred="its profiles").llm_helped == "untested"
 
 
 def test_a_winning_blend_is_no_evidence_for_the_llm():

@@ -6,15 +6,17 @@ from typing import Any
 
 from steadyrec.data.load import load_split
 from steadyrec.data.options import DataOptions
+from steadyrec.errors import without_password
 from steadyrec.llm.options import LLMOptions
 from steadyrec.prepare.options import PrepareOptions
+from steadyrec.ranking.evaluation import affordable
 from steadyrec.reporting.leaderboard import leaderboard
 from steadyrec.settings import check_names
 from steadyrec.sweeping.options import SweepOptions
 from steadyrec.sweeping.space_file import load_space
 from steadyrec.sweeping.sweep import Sweep
 from steadyrec.tracking.registry import check_name
-from steadyrec.tracking.store import Store, without_password
+from steadyrec.tracking.store import Store
 from steadyrec.workspace import Workspace
 
 
@@ -36,7 +38,7 @@ def sweep(
     search_space = load_space(space or ("demo" if isinstance(data, str) and data == "demo" else "default"))
     workspace.check_writable()
     store = Store.open(workspace)
-    split = load_split(data, data_options, workspace)
+    split = affordable(load_split(data, data_options, workspace))
     check_name(split.name)
 
     job = Sweep(split, search_space, own, llm, preparation, workspace, data_options.seed)

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from steadyrec.errors import InputError
-from steadyrec.tracking.store import Store, without_password
+from steadyrec.errors import InputError, without_password
+from steadyrec.tracking.store import Store
 from steadyrec.tracking.viewer import start_viewer
 from steadyrec.workspace import Workspace
 

@@ -24,11 +24,7 @@ def with_options(*groups: type[Settings]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
-        added = {
-            name: _parameter(name, field, (group.__doc__ or "").splitlines()[0].rstrip("."))
-            for group in groups
-            for name, field in group.model_fields.items()
-        }
+        added = {name: _parameter(name, field) for group in groups for name, field in group.model_fields.items()}
 
         @functools.wraps(command)
         def run(**given: Any) -> None:
@@ -42,7 +38,7 @@ def with_options(*groups: type[Settings]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _parameter(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     # Values pass through as text, so that the command and the Python API are checked by the same model.
     kinds = set(get_args(field.annotation) or [field.annotation]) - {NoneType}
     kind = bool if kinds == {bool} else str
@@ -51,7 +47,6 @@ def _parameter(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
         help=field.description,
         metavar=None if kind is bool else metavar,
         show_default=False if field.default is None else str(field.default),
-        rich_help_panel=panel,
     )
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -62,4 +62,5 @@ def _show(result: Result) -> None:
             "Chosen on validation: " + ", ".join(f"{name} {value}" for name, value in result["choices"].items())
         )
     if result["model"]:
+        stdout.print("The saved model has learned from the training rows only. `steadyrec sweep` refits on all rows.")
         stdout.print(f"Serve it: steadyrec serve --model {shlex.quote(result['model'])}")

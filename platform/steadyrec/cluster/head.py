@@ -17,6 +17,7 @@ from ray._common.utils import get_ray_address_file
 from ray._private import services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
+from steadyrec.cluster.haproxy import private_haproxy_files
 from steadyrec.cluster.runtime import start_local
 from steadyrec.console import say
 from steadyrec.errors import SteadyrecError
@@ -132,7 +133,9 @@ def main() -> None:
     action = parser.parse_args().action
     try:
         if action == "run":
-            _run()
+            with private_haproxy_files() as haproxy_files:
+                os.environ.update(haproxy_files)  # for `serve run`
+                _run()
         with FileLock(_record_file().with_suffix(".lock")):
             start() if action == "start" else stop()
     except SteadyrecError as error:

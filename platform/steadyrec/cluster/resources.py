@@ -1,6 +1,8 @@
 """How much the cluster can run."""
 
+import os
 from dataclasses import dataclass
+from typing import Any
 
 import ray
 from ray._private.resource_and_label_spec import ResourceAndLabelSpec
@@ -31,13 +33,22 @@ class Capacity:
         return max(1, min(self.cpus, self.gpus * int(1 / share)) if share else self.cpus)
 
 
+def keep_to_reservation(threads: int) -> None:
+    """In a worker: use the cores that Ray reserved, and no GPU unless it reserved one."""
+    import torch
+
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray leaves them all visible to such a worker.
+    torch.set_num_threads(threads)
+
+
 def capacity() -> Capacity:
     """Read the user's cluster, or else this machine, without starting a Ray.
 
     Workers that the autoscaler has yet to start count, or nothing would ever ask for them.
     """
     if not join():
-        machine = ResourceAndLabelSpec().resolve(is_head=True, node_ip_address="127.0.0.1")
+        machine: Any = ResourceAndLabelSpec().resolve(is_head=True, node_ip_address="127.0.0.1")
         return Capacity(machine.num_cpus, machine.num_gpus, machine.num_cpus, machine.memory)
     present = ray.cluster_resources()
     possible = state.get_max_resources_from_cluster_config() or {}

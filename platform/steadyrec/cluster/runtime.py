@@ -51,8 +51,8 @@ def join() -> bool:
     address = os.environ.get("RAY_ADDRESS") or "local"
     if address == "local":
         return False
-    if address.startswith(("http://", "https://")):
-        raise InputError(f"RAY_ADDRESS={address} is a dashboard. Use `ray job submit`, or unset RAY_ADDRESS.")
+    if address.startswith(("http://", "https://", "ray://")):
+        raise InputError(f"RAY_ADDRESS={address} is outside the cluster. Use `ray job submit`, or unset RAY_ADDRESS.")
     try:
         ray.init(address, **_QUIET)
     except (ConnectionError, ValueError) as error:

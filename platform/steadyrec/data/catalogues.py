@@ -32,6 +32,7 @@ _DESCRIPTIVE_NUMBERS = {"year", "age", "runtime", "duration", "pages"}
 _LISTS = ("genres", "genre", "class", "categories", "category", "tags")
 _LONG = ("feature", "features", "overview", "summary", "plot", "description")
 
+_ID_ENDINGS = "id", "idx", "asin", "sku", "isbn", "code"
 # By the name of their id column. These sources' other fields mix in sales ranks, ratings and markup.
 _AMAZON = {"title", "brand", "store", "category", "categories", "feature", "features", "description"}
 _KNOWN_FIELDS = {"asin": _AMAZON, "parentasin": _AMAZON, "businessid": {"name", "categories", "city", "state"}}
@@ -44,7 +45,7 @@ def read_catalogue(sheet: Sheet, role: str, id_name: str | None, notes: list[str
         raise InputError(f"{sheet.origin} has no data rows.")
     names = table.column_names if sheet.has_header else first_row(table)
     same = named_columns(names, id_name) if id_name and not id_name.isdigit() else []
-    found = same or usual_columns(names, role) or named_columns(names, "id")
+    found = same or named_columns(names, f"{role}_id") or _id_columns(names, role)
     if len(found) != 1 or not sheet.has_header:
         raise InputError(
             f"{sheet.origin}: cannot tell which column holds the {role} ids. Name one, and only one, {role}_id. "
@@ -56,6 +57,12 @@ def read_catalogue(sheet: Sheet, role: str, id_name: str | None, notes: list[str
     if not text.attributes and text.profiles is None and text.vectors is None:
         return None
     return _one_row_for_each_id(ids, text, sheet.origin, notes)
+
+
+def _id_columns(names: list[str], role: str) -> list[int]:
+    """Beside `id`, a column such as `artist` is text, while `artist_id` or `sku` may as well be the id."""
+    plain, usual = named_columns(names, "id"), usual_columns(names, role)
+    return plain + [at for at in usual if not plain or key(names[at]).endswith(_ID_ENDINGS)]
 
 
 def _describe(columns: list[Column], role: str, id_key: str, origin: str, notes: list[str]) -> NodeText:

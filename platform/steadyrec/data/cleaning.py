@@ -96,11 +96,13 @@ def _positives(rows: Rows, min_rating: float | str | None, ledger: Ledger) -> tu
     everything = np.ones(len(rows), dtype=bool), ""
     if isinstance(min_rating, str):
         return everything
-    if rows.ratings is None or np.isnan(highest := np.fmax.reduce(rows.ratings[rows.given == TRAIN])):
+    if rows.ratings is None:
         if min_rating is not None:
             raise InputError(f"--min-rating {min_rating:g} needs ratings, and there are none. See --rating-column.")
         return everything
     if min_rating is None:
+        if np.isnan(highest := np.fmax.reduce(rows.ratings[rows.given == TRAIN])):
+            raise InputError("Only held-out rows have ratings. Say which count as positives: --min-rating N or none.")
         disliked, rule = rows.ratings <= highest / 2, f"above {highest / 2:g} (half of the highest, {highest:g})"
     else:
         disliked, rule = rows.ratings < min_rating, f"of {min_rating:g} or more"

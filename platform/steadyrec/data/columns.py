@@ -90,7 +90,7 @@ def header_line(lines: Sequence[str], asked: Iterable[str | None]) -> int | None
             is_header = convincing and sum(map(bool, keys)) > 1 and not has_numbers
             scores.append(len(names) * is_header)
         if any(scores):
-            return scores.index(max(scores))
+            return 0 if scores[0] > 1 else scores.index(max(scores))  # A quoted list of tags can hold more.
         if any(re.search(separator, line) for line in lines):
             break
     return None

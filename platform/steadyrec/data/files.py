@@ -4,7 +4,6 @@ import codecs
 import io
 import lzma
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from typing import BinaryIO
 import pyarrow as pa
 from pyarrow import fs
 
-from steadyrec.errors import InputError
+from steadyrec.errors import InputError, first_line, without_password
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_EXPANSION = 200  # real logs unpack to about 5 to 30 times their size
@@ -43,16 +42,16 @@ class Source:
                 filesystem, path = fs.LocalFileSystem(), Path(location).expanduser().absolute().as_posix()
             info = filesystem.get_file_info(os.path.normpath(path).replace(os.sep, "/"))
         except (pa.ArrowException, OSError, ValueError) as error:
-            raise InputError(f"Cannot open {shown(location)}: {shown(first_line(error))}") from None
+            raise InputError(f"Cannot open {without_password(location)}: {first_line(error)}") from None
         if info.type == fs.FileType.Unknown:
-            raise InputError(f"{shown(location)} is a pipe or a device. Save the data to a file first.")
+            raise InputError(f"{without_password(location)} is a pipe or a device. Save the data to a file first.")
         return None if info.type == fs.FileType.NotFound or not location else cls(filesystem, info)
 
     @classmethod
     def at(cls, location: str | os.PathLike[str]) -> "Source":
         if found := cls.find(location):
             return found
-        raise InputError(f"No such file or folder: {shown(os.fspath(location))}")
+        raise InputError(f"No such file or folder: {without_password(os.fspath(location))}")
 
     @property
     def name(self) -> str:
@@ -129,12 +128,3 @@ class Source:
             size += len(chunk)
             self.check_size(size)
             yield chunk
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]
-
-
-def shown(location: str) -> str:
-    """Without the keys that a storage URI may carry."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", location)

@@ -9,17 +9,19 @@ from steadyrec.data.rows import PART_NAMES, TEST, TRAIN, VALIDATION
 from steadyrec.data.tables import PARQUET, SUFFIXES
 from steadyrec.errors import InputError
 
+_ENDING = r"([._-]?(set|data|df)|-0+-of-0+1)?(\.\w+)?"  # as in test_set.csv, and Hugging Face's single shard
 _YELP = "(yelp_academic_dataset_)?"
 # Tried in this order, on names in lower case. RecBole's files are told by their suffix, Amazon's metadata by meta_.
 _ROLES = {
     "items": rf"(items?|movies|products|books|games|articles|{_YELP}business|meta_.*)(\.\w+)?|.*\.item",
     "users": r"(users?|customers)(\.\w+)?|.*\.user",
     "tags": r"tags\.(csv|dat)",
-    "train": r"(.*[._-])?train(ing)?([._-]?(set|data))?(\.\w+)?",
-    "validation": r"(.*[._-])?(val|valid|validation|dev)([._-]?(set|data))?(\.\w+)?",
-    "test": r"(.*[._-])?test(ing)?([._-]?(set|data))?(\.\w+)?",
+    "train": rf"(.*[._=-])?train(ing)?{_ENDING}",
+    "validation": rf"(.*[._=-])?(val|valid|validation|dev){_ENDING}",
+    "test": rf"(.*[._=-])?test(ing)?{_ENDING}",
     "log": rf"(interactions|ratings|events|transactions|log|{_YELP}reviews?)(\.\w+)?|u\.data|.*\.inter",
 }
+_HELD_OUT = r"(?<![a-z])(test|val|valid|validation)(?![a-z])"
 _NOT_DATA = r"(readme|licen[cs]e).*"
 
 
@@ -36,6 +38,8 @@ def folder_contents(folder: Source, notes: list[str]) -> Contents:
     by_role: dict[str, list[Source]] = {}
     for table in tables:
         role = next((role for role, form in _ROLES.items() if re.fullmatch(form, str(table.plain_name))), "other")
+        if any(str(other.plain_name) == f"meta_{table.plain_name}" for other in tables):
+            role = "log"  # Amazon names its reviews after their category, which may be Books.
         by_role.setdefault(role, []).append(table)
     others = by_role.pop("other", [])
     for role, rivals in by_role.items():
@@ -52,6 +56,10 @@ def folder_contents(folder: Source, notes: list[str]) -> Contents:
     if not parts and "log" in found:
         parts = {TRAIN: found["log"]}
     elif not parts and len(others) > 1 and not found and all(map(_is_part, others)):
+        if held_out := [name for name in _names(others) if re.search(_HELD_OUT, name.lower())]:
+            raise InputError(
+                f"{listed(held_out)} looks held out. Name the files or folders train, validation and test."
+            )
         return Contents({TRAIN: folder}, layout="folder of parts")
     elif not parts and len(others) == 1:
         parts = {TRAIN: folder if "=" in others[0].name else others[0]}

@@ -40,6 +40,11 @@ class LogReader:
             table = _join_date_and_time(table, asked["time"])
         elif not asked["user"] or not asked["item"]:
             asked = _by_position(table, sheet) | {role: name for role, name in asked.items() if name}
+        elif table.num_columns > 2 and not any(asked[role] for role in _ROLES[2:]):
+            raise InputError(
+                f"{sheet.origin} has no header, so its other columns cannot be told. Give --rating-column and "
+                "--time-column too, by number or as none."
+            )
 
         found = {role: _find(table.column_names, role, asked.get(role), sheet.origin) for role in _ROLES}
         positions = {role: position for role, position in found.items() if position is not None}

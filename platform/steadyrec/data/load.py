@@ -12,13 +12,13 @@ from steadyrec.data.cleaning import Ledger
 from steadyrec.data.cuts import SHORTEST_HISTORY
 from steadyrec.data.dataset import Split
 from steadyrec.data.download import fetch
-from steadyrec.data.files import Source, shown
+from steadyrec.data.files import Source
 from steadyrec.data.named import DATASETS
 from steadyrec.data.options import DataOptions
 from steadyrec.data.raw import RawData
 from steadyrec.data.reading import read_memory, read_source, with_catalogues
 from steadyrec.data.splitting import split_data
-from steadyrec.errors import InputError, unknown_name
+from steadyrec.errors import InputError, unknown_name, without_password
 from steadyrec.workspace import Workspace
 
 FEWEST_USERS = 3
@@ -60,7 +60,7 @@ def _read(data: Any, options: DataOptions) -> RawData:
         return read_memory(data, options)
     if source := Source.find(data):
         return read_source(source, options)
-    missing = f"No such file or folder: {shown(os.fspath(data))}"
+    missing = f"No such file or folder: {without_password(os.fspath(data))}"
     is_name = isinstance(data, str) and not set(data) & set("./\\")
     raise InputError(f"{missing}. {unknown_name('dataset', data, ['demo', *DATASETS])}" if is_name else missing)
 

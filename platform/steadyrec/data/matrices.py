@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from steadyrec.data.dataset import Catalogue, NodeText
-from steadyrec.data.files import Source, first_line
+from steadyrec.data.files import Source
 from steadyrec.data.pickles import read_pickle, to_array, to_pairs
 from steadyrec.data.raw import RawData
 from steadyrec.data.rows import TEST, TRAIN, VALIDATION
 from steadyrec.data.vocabulary import Vocabulary
-from steadyrec.errors import InputError
+from steadyrec.errors import InputError, first_line
 
 Files = Mapping[str, Source]  # by plain name
 

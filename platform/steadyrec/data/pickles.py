@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from steadyrec.data.files import Source, first_line
-from steadyrec.errors import InputError
+from steadyrec.data.files import Source
+from steadyrec.errors import InputError, first_line
 
 Content = TypeVar("Content")
 

@@ -16,7 +16,7 @@ from steadyrec.data import matrices, movielens
 from steadyrec.data.catalogues import read_catalogue
 from steadyrec.data.columns import key
 from steadyrec.data.dataset import Catalogue
-from steadyrec.data.files import Source, first_line
+from steadyrec.data.files import Source
 from steadyrec.data.folders import Contents, folder_contents, part_files
 from steadyrec.data.frames import frame_table, graph_tables, is_graph
 from steadyrec.data.grids import data_rows
@@ -25,7 +25,7 @@ from steadyrec.data.options import DataOptions
 from steadyrec.data.raw import RawData
 from steadyrec.data.rows import PART_NAMES, TEST, TRAIN
 from steadyrec.data.tables import Sheet, read_sheet
-from steadyrec.errors import InputError
+from steadyrec.errors import InputError, first_line
 
 # As in the papers that use these sources: a random 3:1:1 split of the ratings of 3 or more.
 _LAYOUT_DEFAULTS: dict[str, dict[str, Any]] = {

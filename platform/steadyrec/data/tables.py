@@ -13,8 +13,8 @@ import duckdb
 import pyarrow as pa
 
 from steadyrec.data.columns import header_line
-from steadyrec.data.files import Source, first_line
-from steadyrec.errors import InputError
+from steadyrec.data.files import Source
+from steadyrec.errors import InputError, first_line
 
 MAX_ROW_BYTES = 4 * 2**20
 MAX_COLUMNS = 1_000

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any
+
+from jinja2 import TemplateError
 
 from steadyrec.errors import InputError
 
@@ -27,7 +30,7 @@ def text_of(prompt: Conversation | str) -> str:
 
 def shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
     """How many tokens, or characters, two prompts begin with alike."""
-    return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)
+    return len(commonprefix([first, second]))  # type: ignore[list-item]  # noqa: RUF071 (these are no paths)
 
 
 class ChatFormat:
@@ -45,11 +48,10 @@ class ChatFormat:
     def encode(self, conversation: Conversation) -> list[int]:
         """The tokens up to where the model's answer begins, with thinking off."""
         messages = [{"role": each["role"], "content": self._defuse(each["content"])} for each in conversation]
-        return self._tokens(
-            self.tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
-            )
-        )
+        if not self._has_system_role and messages[0]["role"] == "system":
+            instructions, first, *rest = messages
+            messages = [{"role": "user", "content": f"{instructions['content']}\n\n{first['content']}"}, *rest]
+        return self._tokens(self._render(messages))
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True)
@@ -62,6 +64,20 @@ class ChatFormat:
         text = text[: tokens * _LONGEST_TOKEN]
         spans = self._spans(text)
         return text if len(spans) <= tokens else text[: spans[tokens][1][0]].rstrip()
+
+    @cached_property
+    def _has_system_role(self) -> bool:
+        """Some templates, such as Gemma 2's, refuse one."""
+        try:
+            self._render([{"role": "system", "content": "."}, {"role": "user", "content": "."}])
+        except TemplateError:
+            return False
+        return True
+
+    def _render(self, messages: Conversation) -> str:
+        return self.tokenizer.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
 
     def _tokens(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from steadyrec.data.dataset import HeldOut
-from steadyrec.models.rescoring import chunks, depth_of, objective_by_user, standardised
+from steadyrec.models.rescoring import chunks, objective_by_user, standardised
 from steadyrec.ops.topk import NO_ITEM, masked_top_k
 from steadyrec.ranking.evaluation import panel
-from steadyrec.ranking.metrics import SELECTION_METRIC
+from steadyrec.ranking.metrics import SELECTION_METRIC, depth_of
 from steadyrec.ranking.recommender import Recommender
 
 _PANEL_USERS = 10_000

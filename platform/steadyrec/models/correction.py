@@ -9,9 +9,9 @@ from scipy.stats import rankdata
 from torch import Tensor
 
 from steadyrec.data.dataset import HeldOut
-from steadyrec.models.rescoring import chunks, depth_of, objective_by_user, standardised
+from steadyrec.models.rescoring import chunks, objective_by_user, standardised
 from steadyrec.ops.topk import NO_ITEM, masked_top_k
-from steadyrec.ranking.metrics import SELECTION_METRIC
+from steadyrec.ranking.metrics import SELECTION_METRIC, depth_of
 from steadyrec.ranking.parts import NeighbourPart
 from steadyrec.ranking.recommender import Recommender
 

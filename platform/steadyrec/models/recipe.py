@@ -96,15 +96,20 @@ class Recipe:
         """Why it cannot run on this data, if it cannot."""
         return self.model.obstacle(train) if isinstance(self.model, LinearSettings) else None
 
-    def controls(self) -> dict[str, Self]:
-        """The same recipe with what the text or the LLM contributes taken out, in each way that applies."""
+    def controls(self, raw_text: bool = True) -> dict[str, Self]:
+        """The same recipe with what the text or the LLM contributes taken out, in each way that applies.
+
+        `raw_text` says that the items have text besides their profiles, which might have done as well alone.
+        """
         controls = {}
         if self.views and self.views.edits == "llm":
-            controls["no edits"] = self._changed(edits="none")
-            controls["random edits"] = self._changed(edits="random")
-            controls["score edits"] = self._changed(edits="score")
+            controls["no edits"] = self.changed(edits="none")
+            controls["random edits"] = self.changed(edits="random")
+            controls["score edits"] = self.changed(edits="score")
         if self._text and not self._text.shuffle_text:
-            controls["shuffled text"] = self._changed(shuffle_text=True)
+            controls["shuffled text"] = self.changed(shuffle_text=True)
+            if raw_text and self.text_source == "profiles":
+                controls["raw text"] = self.changed(text="raw")
             if isinstance(self.model, Trained):
                 composition = self.model.composition.model_copy(update={"alignment": "none"})
                 controls["no text"] = replace(self, model=replace(self.model, composition=composition, alignment=None))
@@ -131,7 +136,7 @@ class Recipe:
     def _text(self) -> TextSettings | None:
         return next((each for each in self._components if isinstance(each, TextSettings)), None)
 
-    def _changed(self, **changes: Any) -> Self:
+    def changed(self, **changes: Any) -> Self:
         def change(component: Any) -> Any:
             return component and component.pick(component.model_dump() | changes)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from steadyrec.data.dataset import HeldOut
-from steadyrec.ranking.metrics import accuracy
+from steadyrec.ranking.metrics import accuracy, depth_of
 from steadyrec.ranking.parts import Part
 from steadyrec.ranking.recommender import Recommender
 
@@ -43,10 +43,6 @@ def chunks(validation: HeldOut) -> Iterator[tuple[np.ndarray, csr_array, np.ndar
     for start in range(0, len(users), size):
         chunk = users[start : start + size]
         yield chunk, validation.hidden[chunk], validation.relevant[chunk].astype(bool).toarray()
-
-
-def depth_of(objective: str) -> int:
-    return int(objective.partition("@")[2])
 
 
 def objective_by_user(hits: np.ndarray, counts: np.ndarray, objective: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From a split and some recipes to the evidence that their trials read."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -37,8 +37,12 @@ def prepare(
     prepare_options: PrepareOptions,
     workspace: Workspace,
     seed: int = 0,
+    on_stop: Callable[[dict[str, Any]], object] | None = None,
 ) -> Prepared:
-    """Compute what the recipes need, from the training set alone. Whatever the workspace holds is reused."""
+    """Compute what the recipes need, from the training set alone. Whatever the workspace holds is reused.
+
+    If the stage is interrupted, `on_stop` is told what it had cost by then.
+    """
     recipes, train = list(recipes), split.train
     judged: dict[str, list[ViewSettings]] = {}
     for recipe in recipes:
@@ -64,9 +68,13 @@ def prepare(
         summary["score_seconds"] = round(time.monotonic() - started, 2)
         causal = {key: CausalEvidence(each.logits) for key, each in scores.items()}
         if stage:
-            found, cost = stage.run(
-                {key: Shortlist.of(train, scores[key], views) for key, views in judged.items()}, seed
-            )
+            shortlists = {key: Shortlist.of(train, scores[key], views) for key, views in judged.items()}
+            try:
+                found, cost = stage.run(shortlists, seed)
+            except BaseException:
+                if on_stop:
+                    on_stop(asker.usage())
+                raise
             text, causal, summary = text | found.text, causal | found.causal, summary | cost
     return Prepared(Evidence(text, causal), summary)
 

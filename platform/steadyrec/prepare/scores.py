@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+import torch
+
 from steadyrec.console import progress
 from steadyrec.data.dataset import NodeText, TrainingSet
 from steadyrec.models.invgcllm.scores import CausalScores, CausalScoreSettings, causal_scores
@@ -23,6 +25,7 @@ def stored_scores(
             for name, scores in zip(missing, _computed(train, missing, seed), strict=True):
                 write_arrays(folder, name, vars(scores))
                 advance(1)
+        torch.cuda.empty_cache()  # vLLM starts only on a GPU that is nearly free.
     keys = [each.name for each in fields(CausalScores)]
     return {each.key: CausalScores(*read_arrays(folder, name, *keys)) for name, each in named.items()}
 

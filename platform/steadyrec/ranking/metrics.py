@@ -12,6 +12,10 @@ METRICS = [f"{name}@{k}" for k in CUTOFFS for name in ("recall", "ndcg", "precis
 SELECTION_METRIC = "ndcg@20"  # what choices maximise on validation, by default
 
 
+def depth_of(metric: str) -> int:
+    return int(metric.partition("@")[2])
+
+
 def find_hits(top_items: np.ndarray, relevant: csr_array) -> np.ndarray:
     """Whether each ranked item is in its row of `relevant`."""
     rows = np.repeat(np.arange(len(top_items)), top_items.shape[1])

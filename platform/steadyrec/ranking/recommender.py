@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,9 @@ from steadyrec.data.dataset import Log, TrainingSet
 from steadyrec.data.vocabulary import UNKNOWN, Vocabulary
 from steadyrec.ops.topk import masked_top_k
 from steadyrec.ranking.parts import Audience, Part, VectorPart
+
+if TYPE_CHECKING:
+    from steadyrec.ranking.queries import Answer
 
 _SCORES_PER_CHUNK = 1 << 21  # stays in a CPU's last cache
 _CHUNK_ROWS = 32, 256
@@ -101,7 +104,7 @@ class Recommender:
             items[rows], best[rows] = masked_top_k(scores, k, _sliced(hidden, rows))
         return items, best
 
-    def recommend(self, user: str | int | None = None, **request: Any) -> dict[str, Any]:
+    def recommend(self, user: str | int | None = None, **request: Any) -> "Answer":
         """Answer one request, with the fields and the reply of `POST /recommend`."""
         from steadyrec.ranking.answers import answer
         from steadyrec.ranking.queries import Query

@@ -168,8 +168,8 @@ def _item_maps(results: SweepResults) -> Figure | None:
     figure, panels = _panels(len(maps), columns=3, height=3.3)
     for axes, each in zip(panels, maps, strict=True):
         plane, recent = analysis.flatten_to_plane(each.vectors), np.array(each.recent)
-        axes.scatter(*plane[~recent].T, s=8, color=_BLUE, label="early items")
-        axes.scatter(*plane[recent].T, s=10, color=_ORANGE, marker="^", label="recent items")
+        axes.scatter(plane[~recent, 0], plane[~recent, 1], s=8, color=_BLUE, label="early items")
+        axes.scatter(plane[recent, 0], plane[recent, 1], s=10, color=_ORANGE, marker="^", label="recent items")
         axes.set(title=each.name, xticks=[], yticks=[])
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
     return figure

@@ -57,9 +57,7 @@ def with_margin(finalist: Finalist, metric: str) -> str:
 def describe(comparison: Comparison | None) -> str:
     if comparison is None:
         return ""
-    change = f"{comparison.difference.mean:+.4f}" if comparison.relative is None else f"{comparison.relative:+.1%}"
-    chance = "p < 0.001" if comparison.p_value < 0.001 else f"p = {comparison.p_value:.3f}"
-    return f"{change}, {comparison.outcome} ({chance})"
+    return f"{comparison.change}, {comparison.outcome} ({comparison.chance})"
 
 
 def caption(results: SweepResults) -> str:

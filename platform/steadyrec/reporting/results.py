@@ -83,6 +83,14 @@ class Comparison(Record):
     p_value: float  # two-sided, after Holm's correction
     outcome: Literal["better", "worse", "unclear"]
 
+    @property
+    def change(self) -> str:
+        return f"{self.difference.mean:+.4f}" if self.relative is None else f"{self.relative:+.1%}"
+
+    @property
+    def chance(self) -> str:
+        return "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+
 
 class Finalist(Record):
     """A row of the leaderboard. Its scores are means over its seeds."""

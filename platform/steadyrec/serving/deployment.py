@@ -76,7 +76,7 @@ def bound_host() -> str | None:
     """Where the cluster's Serve instance listens, if it has one. Serve has no public way to ask."""
     # Unless it is connected, Serve would start a Ray of its own.
     client = _get_global_client(raise_if_no_controller_running=False) if ray.is_initialized() else None
-    return client and (client.http_config.host or "0.0.0.0")
+    return (client.http_config.host or "0.0.0.0") if client else None
 
 
 def check_token() -> None:

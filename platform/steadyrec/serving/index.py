@@ -58,7 +58,7 @@ class IndexedRecommender(Recommender):
                 k,
                 hidden=rows_of(hidden, rest),
                 fresh=None if fresh is None else rows_of(fresh, rest),
-                allowed=[allowed[row] for row in rest],
+                allowed=[allowed[row] for row in rest.tolist()],
                 chunk=chunk,
             )
         return items, scores
@@ -100,7 +100,7 @@ def _build(points: np.ndarray) -> Any:
     import faiss
 
     cells = int(len(points) ** 0.5)
-    index = faiss.index_factory(points.shape[1], f"IVF{cells},PQ{points.shape[1]}x4fs", faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(points.shape[1], f"IVF{cells},PQ{points.shape[1]}x4fs", faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1
     index.train(points[np.random.default_rng(0).permutation(len(points))[: cells * _TRAINING_ITEMS_PER_CELL]])
     index.add(points)

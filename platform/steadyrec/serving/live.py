@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from steadyrec.errors import InputError
+from steadyrec.errors import InputError, first_line
 from steadyrec.ranking.answers import answer
 from steadyrec.ranking.queries import Query
 from steadyrec.ranking.recommender import Recommender
 from steadyrec.ranking.storage import MANIFEST
 from steadyrec.serving.index import IndexedRecommender, with_index
 from steadyrec.tracking.loading import Reference, load, resolve
-from steadyrec.tracking.store import Store, without_password
+from steadyrec.tracking.store import Store
 from steadyrec.workspace import Workspace, content_hash
 
 SECONDS_BEFORE_RETRY = 60  # of a version that failed to load: the cause may have been a passing one
@@ -122,7 +122,7 @@ class LiveModel:
         return Served(model, version)
 
     def _report(self, error: Exception) -> None:
-        problem = without_password(str(error).strip().partition("\n")[0] or type(error).__name__)
+        problem = first_line(error) or type(error).__name__
         if problem != self.problem:
             logger.warning("Cannot follow %s: %s", self._followed, problem)
         self.problem = problem

@@ -20,18 +20,11 @@ FAST_SETTINGS = {
     # Beside a sweep, a proxy can take longer to start than Ray waits before killing it.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",
 }
-_HAPROXY_FILES = {
-    "CONFIG_FILE_LOC": "haproxy.cfg",
-    "SOCKET_PATH": "admin.sock",
-    "EXPORTER_SOCKET_PATH": "exporter.sock",
-    "SERVER_STATE_BASE": "",
-    "SERVER_STATE_FILE": "server-state",
-}
 
 
-def serve_settings(host: str, folder: str) -> dict[str, str]:
-    """The environment of Serve's processes, with HAProxy's files in `folder`. The user's own variables win."""
-    settings = FAST_SETTINGS | {f"RAY_SERVE_HAPROXY_{key}": f"{folder}/{name}" for key, name in _HAPROXY_FILES.items()}
+def serve_settings(host: str, haproxy_files: dict[str, str]) -> dict[str, str]:
+    """The environment of Serve's processes. The user's own variables win."""
+    settings = FAST_SETTINGS | haproxy_files
     # Ray's fixed ports would allow one server on a machine.
     for name in ("RAY_SERVE_HAPROXY_METRICS_PORT", "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT"):
         settings[name] = str(free_port("127.0.0.1", 0))

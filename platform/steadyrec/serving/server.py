@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from io import StringIO
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
@@ -17,6 +16,7 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
+from steadyrec.cluster.haproxy import private_haproxy_files
 from steadyrec.cluster.runtime import connect
 from steadyrec.console import say
 from steadyrec.errors import InputError, SteadyrecError
@@ -58,8 +58,7 @@ def running(host: str, port: int, workspace: Workspace, options: dict[str, Any])
         if threading.current_thread() is threading.main_thread():
             # Ray's own handler would cut requests short and leave HAProxy's files behind.
             started.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        # Private, since HAProxy's admin socket is open to every local user; and short, since a socket's path must be.
-        folder = started.enter_context(TemporaryDirectory(prefix="haproxy", dir="/tmp"))
+        haproxy_files = started.enter_context(private_haproxy_files())
         check_token()
         if bound_host() is not None:
             raise InputError("Ray Serve already runs on this cluster. Stop it, or add the application in config.yaml.")
@@ -72,7 +71,7 @@ def running(host: str, port: int, workspace: Workspace, options: dict[str, Any])
             serve.start(
                 proxy_location="EveryNode" if host in ("0.0.0.0", "::") else "HeadOnly",
                 http_options={"host": host, "port": port, "request_timeout_s": REQUEST_TIMEOUT_SECONDS},
-                controller_options={"runtime_env": {"env_vars": serve_settings(host, folder)}},
+                controller_options={"runtime_env": {"env_vars": serve_settings(host, haproxy_files)}},
             )
             handle = serve.run(build(options | {"home": workspace.location}), name="steadyrec")
         except (RayError, RuntimeError) as error:

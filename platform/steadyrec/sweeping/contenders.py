@@ -48,6 +48,14 @@ class Single:
     def members(self) -> dict["Single", float]:
         return {self: 1.0}
 
+    def controls(self, train: TrainingSet) -> list["Single"]:
+        """If the time budget cut the trial short, its controls get no more epochs than it had."""
+        trial, items = self.trial, train.item_text
+        recipe = self.recipe.changed(epochs=int(trial.curve[-1]["epoch"])) if trial.status == "cut" else self.recipe
+        has_own_text = bool(items.attributes) or train.reviews is not None
+        controls = recipe.controls(raw_text=has_own_text and items.profiles is None and items.vectors is None)
+        return [Single(trial, each, control) for control, each in controls.items()]
+
 
 @dataclass(frozen=True, eq=False)
 class Blend:

@@ -31,11 +31,7 @@ class Finals:
         self._stored = set(self._folder.names())
         self._records: dict[str, Any] = {}
         self._test_models: dict[str, Recommender] = {}
-        self.controls = {
-            each.name: [Single(each.trial, recipe, control) for control, recipe in each.recipe.controls().items()]
-            for each in singles
-            if each.uses_llm
-        }
+        self.controls = {each.name: each.controls(arena.material.train) for each in singles if each.uses_llm}
         eligible = [each for each in singles if not each.barred]
         self._pools = {"blend": self._pool([each for each in eligible if not each.uses_llm])}
         pool = self._pool(eligible)

@@ -7,7 +7,7 @@ import numpy as np
 from steadyrec.data.dataset import HeldOut, TrainingSet
 from steadyrec.ops.topk import NO_ITEM
 from steadyrec.ranking.evaluation import Evaluation, evaluate
-from steadyrec.ranking.metrics import CUTOFFS, accuracy
+from steadyrec.ranking.metrics import CUTOFFS, accuracy, depth_of
 from steadyrec.ranking.recommender import Recommender
 from steadyrec.reporting.results import Metrics, Stored
 
@@ -33,7 +33,7 @@ class Scorecard(Stored):
 
 
 def score_on_test(model: Recommender, train: TrainingSet, test: HeldOut, objective: str) -> Scorecard:
-    evaluation, k = evaluate(model, test), int(objective.partition("@")[2])
+    evaluation, k = evaluate(model, test), depth_of(objective)
     return Scorecard(
         hits=np.flatnonzero(evaluation.hits).tolist(),
         ranks=evaluation.hits.shape[1],

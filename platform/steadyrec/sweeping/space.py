@@ -57,12 +57,14 @@ class Space:
     objective: str
     trials: int
     seeds: int
+    obstacle: Obstacle | None = None  # once narrowed; it may still rule out a control
 
     def narrowed(self, obstacle: Obstacle) -> tuple[Self, dict[str, str]]:
         """The part that can run, and the reason for each method that is left out."""
         found = {name: entry.narrowed(obstacle) for name, entry in self.entries.items()}
         entries = {name: each for name, each in found.items() if isinstance(each, Entry)}
-        return replace(self, entries=entries), {name: each for name, each in found.items() if isinstance(each, str)}
+        left_out = {name: each for name, each in found.items() if isinstance(each, str)}
+        return replace(self, entries=entries, obstacle=obstacle), left_out
 
     def within(self, trials: int) -> Self:
         """The methods that this many trials reach. An LLM is not paid for the others."""
@@ -70,7 +72,8 @@ class Space:
 
     def evidence_recipes(self) -> list[Recipe]:
         recipes = (recipe for entry in self.entries.values() for recipe in entry.evidence_recipes())
-        return list({needs(recipe): recipe for recipe in recipes}.values())
+        distinct = {needs(recipe): recipe for recipe in recipes}.values()
+        return [recipe for recipe in distinct if not (self.obstacle and self.obstacle(recipe))]
 
     def identity(self) -> object:
         """All that decides the trials, as JSON. Defaults count: a release that changes them starts a new sweep."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from steadyrec.cluster.resources import capacity
@@ -13,7 +14,9 @@ from steadyrec.cluster.runtime import connect
 from steadyrec.console import say
 from steadyrec.data.dataset import Split
 from steadyrec.errors import InputError, SteadyrecError
+from steadyrec.llm.engines.choice import settle
 from steadyrec.llm.options import LLMOptions
+from steadyrec.llm.prompts import replacements
 from steadyrec.prepare.evidence import Prepared, obstacle, prepare, reads_supplied_user_text
 from steadyrec.prepare.options import PrepareOptions
 from steadyrec.ranking.recommender import Recommender
@@ -80,7 +83,7 @@ class Sweep:
             say(f"Left out {name}: {reason.rstrip('.')}.")
         budget = Budget(self._options.time_budget or math.inf, started, seeds=self._options.seeds or self._space.seeds)
         described = {"space": self._space.name, "objective": self._space.objective, "seed": self._seed}
-        described |= {"llm": self._llm_settings().get("llm", "none") or "default"}
+        described |= {"llm": self._llm_settings().get("llm", "none")}
         queued = time.time()
         with exclusively(self.folder):
             budget.started += time.time() - queued
@@ -103,10 +106,11 @@ class Sweep:
             # Which edges are judged depends on all who ask, and must not change when the sweep is extended.
             recipes += filter(judged, self._space.evidence_recipes())
         with self._timed("evidence"):
-            prepared = prepare(split, recipes, self._llm, self._preparation, self._workspace, self._seed)
+            count = partial(Spending.add, self.folder)
+            prepared = prepare(split, recipes, self._llm, self._preparation, self._workspace, self._seed, count)
         if any(recipe.uses_llm for recipe in recipes):
             budget.started += self._seconds["evidence"]
-        spending = Spending.add(self.folder, prepared.summary)
+        spending = count(prepared.summary)
 
         material = Material(split.train, split.validation, prepared.evidence, space.objective, self._seed)
         arena = Arena(material, split.final_train, split.test, split.everything())
@@ -243,9 +247,15 @@ class Sweep:
         """The options that shape the evidence. How much hardware gives the answers does not."""
         if not any(recipe.uses_llm or recipe.text_source for recipe in self._space.evidence_recipes()):
             return {}
-        llm, folder = self._llm.for_demo() if self._split.synthetic else self._llm, self._preparation.prompts
-        prompts = content_hash(*(path.read_bytes() for path in sorted(folder.glob("*.jinja")))) if folder else None
-        return llm.model_dump(include=_ANSWER_OPTIONS) | self._preparation.model_dump() | {"prompts": prompts}
+        llm = self._llm.for_demo() if self._split.synthetic else self._llm
+        prompts = {
+            kind: content_hash(file.read_bytes()) for kind, file in replacements(self._preparation.prompts).items()
+        }
+        settings = llm.model_dump(include=_ANSWER_OPTIONS) | self._preparation.model_dump()
+        if llm.enabled:  # The default model and the default sizes follow the hardware.
+            _, model, gpus = settle(llm, lambda: capacity().gpus)
+            settings |= {"llm": model, "on_gpu": gpus > 0}
+        return settings | {"prompts": prompts, "noun": self._split.train.noun}
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-import torch
 
+from steadyrec.cluster.resources import keep_to_reservation
 from steadyrec.sweeping.trial import RETRIES, describe_error
 
 
@@ -76,7 +76,7 @@ class TaskRunner:
 
 
 def _attempt(function: Callable[..., Any], threads: int, *arguments: Any) -> tuple[Any, str | None]:
-    torch.set_num_threads(threads)
+    keep_to_reservation(threads)
     try:
         return function(*arguments), None
     except Exception as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from steadyrec.data.dataset import HeldOut, TrainingSet
-from steadyrec.errors import SteadyrecError
+from steadyrec.errors import SteadyrecError, first_line
 from steadyrec.models.evidence import Evidence
 from steadyrec.models.fitting import fit
 from steadyrec.models.recipe import Recipe
@@ -81,5 +81,5 @@ def run_trial(plan: Plan, material: Material) -> tuple[TrialResult, Recommender 
 
 def describe_error(error: BaseException) -> str:
     """One line."""
-    line = str(error).strip().partition("\n")[0][:300]
+    line = first_line(error)
     return line if isinstance(error, SteadyrecError) else f"{type(error).__name__}: {line}".removesuffix(": ")

@@ -13,11 +13,11 @@ from typing import Any, Literal
 from unittest.mock import patch
 
 import ray
-import torch
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
+from steadyrec.cluster.resources import keep_to_reservation
 from steadyrec.ranking.recommender import Recommender
 from steadyrec.reporting.results import TrialResult
 from steadyrec.sweeping.trial import RETRIES, Material, Plan, run_trial
@@ -65,7 +65,7 @@ class _Worker(tune.Trainable):
     """Lives through many trials, and with it the data and whatever the methods have cached about it."""
 
     def setup(self, config: dict[str, Any], material: Material, threads: int) -> None:  # type: ignore[override]
-        torch.set_num_threads(threads)
+        keep_to_reservation(threads)
         self._material = material
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

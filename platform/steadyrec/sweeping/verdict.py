@@ -67,6 +67,9 @@ def _llm_against_controls(
     """The LLM helped a method that beats every one of its controls. A blend is no evidence: any new member may help."""
     if not controls:
         return "untested", "No method that uses an LLM was run."
+    flattered = {each.name for each in table.finalists if each.barred}
+    if not (controls := {name: names for name, names in controls.items() if name not in flattered}):
+        return "untested", "Whether the LLM helped is not known, because its methods cannot be champion."
     found = {(each.name, each.against): each for each in table.comparisons}
     weakest, incomplete = [], []  # for each method, the comparison in which it did worst
     for name, names in controls.items():
@@ -93,7 +96,7 @@ def _llm_against_controls(
 
 
 def _llm_against_baseline(table: Standings, champion: str) -> str:
-    with_llm = {each.name for each in table.finalists if each.uses_llm}
+    with_llm = {each.name for each in table.finalists if each.uses_llm and not each.barred}
     best = next((each for each in _against_baseline(table) if each.name in with_llm), None)
     if best is None or best.name == champion:  # The winner's sentence has said it.
         return ""
@@ -114,10 +117,8 @@ def _against_baseline(table: Standings) -> list[Comparison]:
 
 
 def _relation(test: Comparison) -> str:
-    change = f"{test.difference.mean:+.4f}" if test.relative is None else f"{test.relative:+.1%}"
-    chance = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
     words = "not clearly different from" if test.outcome == "unclear" else f"{test.outcome} than"
-    return f"is {words} {test.against} ({change}, {chance})"
+    return f"is {words} {test.against} ({test.change}, {test.chance})"
 
 
 def _seeds(finalists: Sequence[Finalist], name: str) -> int:

@@ -10,6 +10,7 @@ import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 from mlflow.models import ModelSignature
+from mlflow.pyfunc.model import PythonModel
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, Object, ParamSchema, ParamSpec, Property, Schema
 
 from steadyrec.errors import InputError
@@ -29,7 +30,7 @@ set_model(RecommenderModel())
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "platformdirs", "pyarrow", "pydantic", "safetensors", "scipy", "torch")
 
 
-class RecommenderModel(mlflow.pyfunc.PythonModel):
+class RecommenderModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.recommender = Recommender.load(context.artifacts[ARTIFACT])
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from steadyrec.errors import InputError, SteadyrecError
+from steadyrec.errors import InputError, SteadyrecError, first_line, without_password
 from steadyrec.workspace import Workspace, content_hash
 
 if TYPE_CHECKING:
@@ -73,12 +72,12 @@ class Store:
         """The client. What goes wrong with MLflow in here becomes one line."""
         quiet_mlflow()
         from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
 
         try:
             yield self._client
-        except (MlflowException, OSError) as error:
-            reason = f"MLflow at {self.uri} failed: {str(error).strip().splitlines()[0]}"
-            raise SteadyrecError(without_password(reason)) from None
+        except (MlflowException, OSError, SQLAlchemyError, ImportError) as error:  # The last: no database driver.
+            raise SteadyrecError(f"MLflow at {without_password(self.uri)} failed: {first_line(error)}") from None
 
     def lock(self) -> FileLock:
         """Held while looking before writing, which MLflow cannot do in one step. It covers this machine."""
@@ -108,10 +107,6 @@ class Store:
             if self.is_unused:
                 _create_database(_database(self.workspace))
             return MlflowClient(self.uri, self.registry_uri)
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"(://[^:/@\s]*):\S*@", r"\1:***@", text)
 
 
 def _database(workspace: Workspace) -> Path:

@@ -7,12 +7,13 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from typing import Any
 
 import requests
 
 from steadyrec.cluster.watchdog import guarding_new_processes
-from steadyrec.errors import InputError, SteadyrecError
-from steadyrec.tracking.store import Store, quiet_mlflow, without_password
+from steadyrec.errors import InputError, SteadyrecError, without_password
+from steadyrec.tracking.store import Store, quiet_mlflow
 
 USUAL_PORT = 5000
 _HOST = "127.0.0.1"
@@ -36,16 +37,21 @@ def start_viewer(store: Store, port: int | None) -> tuple[str, subprocess.Popen[
             [sys.executable, "-P", "-m", "mlflow", "server", *options], env=environment, stdout=log, stderr=log
         )
         http.trust_env = False  # A proxy cannot reach this machine's loopback.
-        search = {"max_results": "1", "order_by": "last_update_time DESC", "filter": "name != 'Default'"}
         while server.poll() is None:
             with suppress(requests.ConnectionError):
-                found = http.get(f"{root}/api/2.0/mlflow/experiments/search", params=search).json()
-                pages = [f"/#/experiments/{each['experiment_id']}/runs" for each in found.get("experiments", [])]
-                return root + "".join(pages), server
+                return root + _latest_runs(http, f"{root}/api/2.0/mlflow"), server
             time.sleep(0.1)
         log.seek(0)
         reason = log.read().strip().rpartition("\n")[2]
     raise SteadyrecError(without_password(f"MLflow's interface did not start: {reason}"))
+
+
+def _latest_runs(http: requests.Session, api: str) -> str:
+    """The page of the experiment with the newest run. An experiment's own time does not move with its runs."""
+    experiments = http.get(f"{api}/experiments/search", params={"max_results": 1000}).json().get("experiments", [])
+    search: dict[str, Any] = {"experiment_ids": [each["experiment_id"] for each in experiments], "max_results": 1}
+    runs = http.post(f"{api}/runs/search", json=search).json().get("runs", [])
+    return "".join(f"/#/experiments/{run['info']['experiment_id']}/runs" for run in runs)
 
 
 def _free_port(wanted: int | None) -> int:

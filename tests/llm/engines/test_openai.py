@@ -153,6 +153,13 @@ def test_a_field_that_the_server_refuses_is_dropped(server):
     assert server.bodies[-1]["response_format"]["json_schema"]["schema"]["required"] == ["why"]
 
 
+def test_a_server_that_wants_the_newer_name_for_the_token_limit_gets_it(server):
+    refusal = 400, {"error": {"message": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."}}
+    server.respond = lambda prompt, body: refusal if "max_tokens" in body else completion("x")
+    assert server.asker().generate("profiles", prompts("a"), 9) == ["x"]
+    assert server.bodies[-1]["max_completion_tokens"] == 9
+
+
 def test_an_error_that_only_quotes_a_field_does_not_drop_it(server):
     server.respond = lambda prompt, body: (400, {"error": body}) if prompt == "a" else completion("Yes")
     server.asker(llm_concurrency=1).judge("verdicts", prompts("a", "b"))

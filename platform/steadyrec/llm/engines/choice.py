@@ -11,15 +11,20 @@ from steadyrec.llm.vectors import TextEncoder
 
 
 def choose_engine(options: LLMOptions, count_gpus: Callable[[], int]) -> Engine:
-    """The engine, with nothing loaded yet. `count_gpus` may join a cluster, so it is called only if that matters."""
+    """The engine, with nothing loaded yet."""
+    kind, name, gpus = settle(options, count_gpus)
+    return _engine_class(kind)(name, options, gpus)
+
+
+def settle(options: LLMOptions, count_gpus: Callable[[], int]) -> tuple[str, str, int]:
+    """The engine, model and GPUs a copy. `count_gpus` may join a cluster, so it is called only if that matters."""
     if not options.enabled:
         raise InputError("This needs a language model, but --llm is none.")
     gpus = 0 if options.llm_url else _gpus_per_copy(options, count_gpus)
     kind = options.llm_engine
     if kind == "auto":
         kind = "openai" if options.llm_url else "vllm" if gpus and find_spec("vllm") else "transformers"
-    name = options.llm or (GPU_MODEL if gpus and kind == "vllm" else CPU_MODEL)
-    return _engine_class(kind)(name, options, gpus)
+    return kind, options.llm or (GPU_MODEL if gpus and kind == "vllm" else CPU_MODEL), gpus
 
 
 def choose_encoder(options: LLMOptions, count_gpus: Callable[[], int]) -> TextEncoder:

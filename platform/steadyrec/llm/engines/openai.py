@@ -17,7 +17,15 @@ from steadyrec.llm.model import Reply
 from steadyrec.llm.options import LLMOptions
 
 # Not every server knows these. One that refuses a field by name is no longer sent it.
-_OPTIONAL_FIELDS = ("chat_template_kwargs", "response_format", "seed", "top_logprobs", "logprobs")
+_OPTIONAL_FIELDS = (
+    "chat_template_kwargs",
+    "response_format",
+    "seed",
+    "top_logprobs",
+    "logprobs",
+    "temperature",
+    "max_tokens",
+)
 _FAILURES_IN_AN_OUTAGE = 8
 # Below this probability of Yes and No together, the model was about to say something else.
 _LEAST_LABEL_MASS = 0.05
@@ -97,6 +105,8 @@ class OpenAIEngine(Engine):
         refused = set(self._refused_fields)
         while True:
             body = {name: value for name, value in fields.items() if name not in refused}
+            if "max_tokens" in refused:
+                body["max_completion_tokens"] = fields["max_tokens"]  # Its newer name, which not every server knows.
             try:
                 completion = self._client.chat.completions.create(model=self.name, messages=messages, extra_body=body)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
