@@ -41,7 +41,7 @@ def measure(task, settings, items):
         "embedding_size": settings["dimensions"],
         "n_layers": settings["layers"],
         "train_batch_size": settings["batch_size"],
-        "drop_ratio": 0.2,
+        "drop_ratio": 0.5,
         "eval_batch_size": 256 * items,  # Its default ranks one user at a time.
         "metrics": ["Recall", "NDCG", "Precision", "Hit", "MRR"],
         "topk": [10, 20, 30, 50],

@@ -41,6 +41,7 @@ WORKS = {
     "sgl": ("sgl", {}, ["RecBole SGL"]),
     "sgl-all": ("sgl", AS_PUBLISHED, ["RecBole SGL"]),
     **{name: (name, {}, ["plain"]) for name in ("simgcl", "rlmrec-con", "cllmr", "invgcllm")},
+    "simgcl-all": ("simgcl", AS_PUBLISHED, ["plain"]),
     "stage-1": (None, {}, ["plain"]),
 }
 
@@ -125,7 +126,7 @@ def main() -> None:
         measured = recbole_seconds(arguments.recbole, split, SETTINGS, sorted(tasks))
         recbole = {f"RecBole {task}": seconds for task, seconds in measured.items()}
     for name in arguments.works:
-        rounds = {"lightgcn": 7, "sgl-all": 1, "stage-1": 1}.get(name, 2)
+        rounds = {"lightgcn": 7, "sgl-all": 1, "simgcl-all": 1, "stage-1": 1}.get(name, 2)
         seconds = median_seconds(contenders(name, context), rounds) | recbole
         ours, peers = seconds["steadyrec"], [peer for peer in WORKS[name][2] if peer in seconds]
         compared = [[peer, f"{seconds[peer]:.2f}", f"{seconds[peer] / ours:.1f}"] for peer in peers]

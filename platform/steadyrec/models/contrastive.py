@@ -21,13 +21,17 @@ class ContrastiveSettings(BackboneSettings, ContrastSettings):
 
 
 class SGLSettings(ContrastiveSettings):
-    edge_dropout: float = Field(0.2, ge=0, lt=1)
+    suggests = {"learning_rate": 0.002, "weight_decay": 2e-5}
+
+    edge_dropout: float = Field(0.5, ge=0, lt=1)
 
     def build(self, context: Context) -> Backbone:
         return SGL(context, self)
 
 
 class SimGCLSettings(ContrastiveSettings):
+    suggests = {"learning_rate": 0.002, "weight_decay": 1e-5}
+
     layer_noise: NonNegativeFloat = 0.2
 
     def build(self, context: Context) -> Backbone:

@@ -19,7 +19,9 @@ from steadyrec.ops.sampling import Batch
 
 
 class ViewSettings(ContrastSettings):
-    bpr_weight: PositiveFloat = Field(20.0, description="λ of Eq. 19.")
+    suggests = {"learning_rate": 0.002, "weight_decay": 1e-5}
+
+    bpr_weight: PositiveFloat = Field(40.0, description="λ of Eq. 19.")
     candidates: PositiveFloat = Field(100, description="Top-K and bottom-K: a count, or a share of the edges below 1.")
     edits: Literal["llm", "score", "random", "none"] = Field("llm", description="Who picks the edges to remove.")
     additions: NonNegativeInt = Field(0, description="The most edges that the judge may add.")
