@@ -1,39 +1,25 @@
 """The judge's AUC before and after LoRA and, on the demo, how often it removes a planted spurious edge.
 
 python benchmarks/judge.py demo
-python benchmarks/judge.py DATA_FOLDER/steam-resplit --users 2000 --noun game --calibration-edges 200 --candidates 1
+python benchmarks/judge.py DATA --items ITEMS --noun game
 
 Answers and adapters stay in the workspace, so a run that is stopped goes on where it was.
 """
 
 import argparse
-from dataclasses import replace
 
-import numpy as np
-import pyarrow.compute as pc
 from scipy.stats import hypergeom
 
 from steadyrec.cli.output import print_table
 from steadyrec.data.demo import spurious_edges
-from steadyrec.data.files import Source
 from steadyrec.data.load import load_split
 from steadyrec.data.options import DataOptions
-from steadyrec.data.reading import read_source
-from steadyrec.data.rows import TRAIN
 from steadyrec.llm.options import DEMO_MODEL, LLMOptions
 from steadyrec.models.invgcllm.candidates import candidate_edges
 from steadyrec.models.methods import recipe_for
 from steadyrec.prepare.evidence import prepare
 from steadyrec.prepare.options import PrepareOptions
 from steadyrec.workspace import Workspace
-
-
-def sample_users(folder, count, options):
-    raw = read_source(Source.at(folder), options)
-    rows = raw.parts[TRAIN]
-    users = pc.unique(rows["user"]).sort()
-    chosen = users.take(np.random.default_rng(options.seed).permutation(len(users))[:count])
-    return replace(raw, parts={TRAIN: rows.filter(pc.is_in(rows["user"], chosen))})
 
 
 def planted_among_removals(train, causal, candidates):
@@ -48,7 +34,7 @@ def planted_among_removals(train, causal, candidates):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
-    parser.add_argument("--users", type=int, help="the size of a seeded sample of users")
+    parser.add_argument("--items")
     parser.add_argument("--noun")
     parser.add_argument("--llm", default=DEMO_MODEL)
     parser.add_argument("--lora", nargs="+", default=["none", "interactions"])
@@ -58,8 +44,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
 
-    options = DataOptions(noun=given.noun, seed=given.seed)
-    split = load_split(sample_users(given.data, given.users, options) if given.users else given.data, options)
+    options = DataOptions(items=given.items, noun=given.noun, seed=given.seed)
+    split = load_split(given.data, options)
     recipe, llm = recipe_for("invgcllm", {"candidates": given.candidates}), LLMOptions(llm=given.llm, llm_workers=0)
     rows = []
     for lora in given.lora:

@@ -23,7 +23,7 @@ def recbole_seconds(python, split, settings, tasks):
             rows = (f"{user}\t{item}\n" for user, item in zip(*matrix.nonzero(), strict=True))
             Path(folder, "log", f"log.{name}.inter").write_text("user_id:token\titem_id:token\n" + "".join(rows))
         request = json.dumps({"settings": settings, "tasks": tasks, "items": len(split.train.items)})
-        command = [Path(python).absolute(), Path(__file__).absolute()]
+        command = [Path(python).absolute(), "-W", "ignore", Path(__file__).absolute()]
         reply = subprocess.run(command, cwd=folder, input=request, stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(reply.stdout.splitlines()[-1])
 

@@ -80,7 +80,7 @@ def stage_one(context: Context, plain: bool = False) -> Work:
 
 
 def pyg_epoch(train: TrainingSet, device: torch.device) -> Work:
-    """PyG at its fastest: the matrix normalised once, and our own sampler and fused Adam."""
+    """PyG at its fastest: the matrix normalised once, our own sampler, and fused Adam."""
     nodes = sum(train.matrix.shape)
     edges = to_undirected(torch.tensor(np.stack([train.edge_users, train.edge_items + len(train.users)])).long())
     matrix = to_torch_csr_tensor(*gcn_norm(edges, num_nodes=nodes, add_self_loops=False), size=nodes).to(device)
@@ -126,7 +126,7 @@ def main() -> None:
         measured = recbole_seconds(arguments.recbole, split, SETTINGS, sorted(tasks))
         recbole = {f"RecBole {task}": seconds for task, seconds in measured.items()}
     for name in arguments.works:
-        rounds = {"lightgcn": 7, "sgl-all": 1, "simgcl-all": 1, "stage-1": 1}.get(name, 2)
+        rounds = {"lightgcn": 11, "sgl-all": 1, "simgcl-all": 1, "stage-1": 1}.get(name, 2)
         seconds = median_seconds(contenders(name, context), rounds) | recbole
         ours, peers = seconds["steadyrec"], [peer for peer in WORKS[name][2] if peer in seconds]
         compared = [[peer, f"{seconds[peer]:.2f}", f"{seconds[peer] / ours:.1f}"] for peer in peers]

@@ -82,7 +82,7 @@ class PlainMethods:
     def invariance(self, generator, batch):
         """InvGCLLM's Eqs. 4, 5, 8 and 9."""
         settings, table = generator.settings, generator.backbone.table
-        users, items = generator.users.long(), generator.items.long()
+        users, items = generator.ends.long().T
         triples, edges = batch.send(batch.triples), batch.send(batch.edges)
 
         masked = normalize(plain.lightgcn(self.matrix, table, scores.LAYERS)) * scores.DIMENSIONS**0.5
@@ -98,7 +98,7 @@ class PlainMethods:
             layer = to_users.index_add(0, items, weights * layer[users])
             vectors = vectors + layer
 
-        environment = generator.environment[edges]
+        environment = batch.send(generator.environment[batch.edges])
         risks = [plain.bpr(vectors, *triples[:, environment == each]) for each in environment.unique()]
         perceptron = [*generator.hidden.parameters(), *generator.output.parameters()]
         gradients = [torch.autograd.grad(risk, perceptron, create_graph=True) for risk in risks]

@@ -12,6 +12,7 @@ from steadyrec.models.components import Context
 from steadyrec.models.devices import keep_freed_memory
 from steadyrec.models.network import Network
 from steadyrec.models.recipe import Trained
+from steadyrec.ops.adam import Adam
 from steadyrec.ops.sampling import TripleSampler
 
 # Every step propagates the whole graph, so a fixed number of steps keeps an epoch linear in the data.
@@ -44,19 +45,15 @@ class Trainer:
         keep_freed_memory()
         self.network = Network(context, method)
         self.batch_size = settings.batch_size or max(math.ceil(len(self.sampler) / _STEPS_PER_EPOCH), _SMALLEST_BATCH)
-        self.optimiser = torch.optim.Adam(
-            self.network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
+        self.optimiser = Adam(self.network.parameters(), settings.learning_rate, settings.weight_decay)
 
     def run_epoch(self, epoch: int) -> float:
         """Visit each edge once, and return the mean loss."""
         self.network.start_epoch(epoch)
         losses = []
         for batch in self.sampler.epoch(self.batch_size):
-            self.optimiser.zero_grad()
             loss = self.network(batch)
-            loss.backward()
-            self.optimiser.step()
+            self.optimiser.descend(loss)
             losses.append(loss.detach())
         mean = float(torch.stack(losses).mean())
         if not math.isfinite(mean + float(self.network.backbone.table.detach().sum())):

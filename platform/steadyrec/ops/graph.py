@@ -1,5 +1,6 @@
 """Propagation over an undirected graph."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -77,10 +78,11 @@ class Graph:
 
 
 def sampled_dots(vectors: Tensor, table: Tensor, rows: Tensor, graph: Graph) -> Tensor:
-    """For each entry, its node's vector . table[rows[entry]]: by embedding_bag's kernel for its weights."""
-    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
-        vectors.contiguous(), table.contiguous(), rows, graph.offsets[:-1], graph.sources, 0
-    )
+    """For each entry, its node's vector . table[rows[entry]], without gradients."""
+    with warnings.catch_warnings(action="ignore"):  # torch says that its sparse tensors are in beta.
+        shape, values = (graph.nodes, len(table)), vectors.new_zeros(len(rows))
+        pattern = torch.sparse_csr_tensor(graph.offsets, rows, values, shape, check_invariants=False)
+    return torch.sparse.sampled_addmm(pattern, vectors.detach(), table.detach().T, beta=0).values().clone()
 
 
 def _normalised(offsets: Tensor, neighbours: Tensor, edges: Tensor) -> Graph:

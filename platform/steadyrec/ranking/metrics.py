@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
-from steadyrec.ops.topk import NO_ITEM
-
 CUTOFFS = (10, 20, 30, 50)
 METRICS = [f"{name}@{k}" for k in CUTOFFS for name in ("recall", "ndcg", "precision", "hit", "mrr")]
+_ENTRIES_AT_ONCE = 4096
 SELECTION_METRIC = "ndcg@20"  # what choices maximise on validation, by default
 
 
@@ -18,8 +17,13 @@ def depth_of(metric: str) -> int:
 
 def find_hits(top_items: np.ndarray, relevant: csr_array) -> np.ndarray:
     """Whether each ranked item is in its row of `relevant`."""
-    rows = np.repeat(np.arange(len(top_items)), top_items.shape[1])
-    return (relevant[rows, top_items.ravel()] != 0).reshape(top_items.shape) & (top_items != NO_ITEM)
+    hits = np.zeros(top_items.shape, bool)
+    rows, items = relevant.nonzero()
+    for start in range(0, len(rows), _ENTRIES_AT_ONCE):
+        some = slice(start, start + _ENTRIES_AT_ONCE)
+        entries, ranks = np.divmod(np.flatnonzero(top_items[rows[some]] == items[some, None]), top_items.shape[1])
+        hits[rows[some][entries], ranks] = True
+    return hits
 
 
 def accuracy(hits: np.ndarray, counts: np.ndarray, cutoffs: Iterable[int]) -> dict[str, np.ndarray]:

@@ -16,6 +16,7 @@ from steadyrec.models.components import Backbone, Component, Context
 from steadyrec.models.devices import resolve_device, seeded
 from steadyrec.models.evidence import Inputs
 from steadyrec.models.losses import bpr_terms
+from steadyrec.ops.adam import Adam
 from steadyrec.ops.edges import edge_perceptron
 from steadyrec.ops.graph import Graph
 from steadyrec.ops.sampling import Batch, TripleSampler
@@ -92,12 +93,11 @@ class InvariantGenerator(nn.Module):
         super().__init__()
         self.context, self.settings = context, settings
         self.backbone = Backbone(context, LAYERS)
-        self.users = torch.tensor(context.train.edge_users, device=context.device)
-        self.items = torch.tensor(context.train.edge_items + context.user_count, device=context.device)
-        self.ends = torch.stack([self.users, self.items], dim=1)
+        ends = np.column_stack([context.train.edge_users, context.train.edge_items + context.user_count])
+        self.ends = torch.tensor(ends, dtype=torch.int32, device=context.device)
         self.hidden = nn.Linear(2 * DIMENSIONS, _HIDDEN, device=context.device)
         self.output = nn.Linear(_HIDDEN, 1, device=context.device)
-        self.environment = torch.zeros_like(self.users, dtype=torch.int64)
+        self.environment = np.zeros(len(self.ends), np.int32)  # on the host, so that no step waits to read it
 
     def vectors(self, graph: Graph) -> Tensor:
         return self.backbone.encode(self.backbone.table, graph)
@@ -127,14 +127,14 @@ class InvariantGenerator(nn.Module):
         sample = self.context.generator.permutation(np.flatnonzero(variant.cpu()))[:_EDGES_TO_FIT_CLUSTERS]
         if len(sample):
             clusters = KMeans(min(self.settings.environments, len(sample)), n_init=1, random_state=0).fit(edges[sample])
-            self.environment.copy_(torch.from_numpy(clusters.predict(edges)))
+            self.environment = clusters.predict(edges)
 
     def objective(self, batch: Batch) -> Tensor:
         """Eq. 8: the mean risk, α x the variance of its gradients, and β x the score loss."""
         settings, logits, edges = self.settings, self.logits(), batch.send(batch.edges)
         users, positives, negatives = batch.gather(self.invariant_vectors(logits))
-        members = self.environment[edges] == torch.arange(settings.environments, device=logits.device)[:, None]
-        members = members[members.any(1)].float()
+        environments = self.environment[batch.edges]
+        members = batch.send(environments == np.flatnonzero(np.bincount(environments))[:, None]).float()
         risks = members @ bpr_terms(users, positives, negatives) / members.sum(1)
         loss = risks.mean() + settings.score_weight * self.score_loss(logits[edges], users, positives)
         if len(risks) > 1 and settings.variance_weight:
@@ -158,13 +158,7 @@ def _optimise(generator: InvariantGenerator, context: Context) -> None:
         return
     size = -(-len(sampler) // _BATCHES_PER_EPOCH)
     batches: Iterator[Batch] = chain.from_iterable(map(sampler.epoch, repeat(size)))
-    optimiser = torch.optim.Adam(generator.parameters(), _LEARNING_RATE, fused=True)
-
-    def step(loss: Tensor) -> None:
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-
+    step = Adam(generator.parameters(), _LEARNING_RATE).descend
     # Clusters of random vectors would mean nothing.
     for batch in islice(batches, generator.settings.warm_up_steps):
         step(bpr_terms(*batch.gather(generator.vectors(generator.backbone.graph))).mean())

@@ -7,6 +7,7 @@ from torch.nn.functional import cosine_similarity, normalize, softplus
 
 from steadyrec.models.components import Backbone, Context, RankingLoss
 from steadyrec.models.losses import DirectAUSettings, uniformity
+from steadyrec.ops.adam import Adam
 from steadyrec.ops.contrast import row_dots
 from steadyrec.ops.sampling import Batch
 
@@ -34,16 +35,14 @@ class BOD(RankingLoss):
             nn.Linear(_HIDDEN, 1),
             nn.Sigmoid(),
         )
-        self.optimiser = torch.optim.Adam(self.weigher.parameters(), settings.weigher_learning_rate)
+        self.optimiser = Adam(self.weigher.parameters(), settings.weigher_learning_rate)
 
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
         """The inner loss, in which the weights are constants. Now and then, an outer step comes first."""
         triples = batch.gather(vectors)
         self.steps += 1
         if self.steps % self.settings.weigher_every == 0:
-            self.mismatch(triples).backward(inputs=list(self.weigher.parameters()))
-            self.optimiser.step()
-            self.optimiser.zero_grad()  # or the training loop's optimiser would take the step again
+            self.optimiser.descend(self.mismatch(triples))
         with torch.no_grad():
             weights = self.weights(triples)
         users, positives, negatives = (uniformity(normalize(side[: self.settings.uniformity_size])) for side in triples)
