@@ -67,18 +67,16 @@ def _read(data: Any, options: DataOptions) -> RawData:
 
 def too_few_users(split: Split, fewest: int) -> str | None:
     """Why scores on this split cannot be relied on, and what to change; or None."""
-    for part, held_out in ("validation", split.validation), ("test", split.test):
-        if (users := np.count_nonzero(np.diff(held_out.relevant.indptr))) < fewest:
-            if split.kind == "given" or (part == "test" and split.final_train is not split.train):
-                remedy = (
-                    f"Check that {part} has the same ids as train and other pairs, or relax --min-rating or --core."
-                )
-            elif split.kind == "timeline":
-                remedy = "Few users are active on both sides of the cut: try --split temporal, or give more data."
-            else:
-                remedy = (
-                    f"Give more users with {SHORTEST_HISTORY} interactions or more, or relax --min-rating or --core."
-                )
-            problem = "Too few users to evaluate" if users < FEWEST_USERS else "Scores will be noisy"
-            return f"{problem}: {users} users have a {part} item that training knows. {remedy}"
-    return None
+    parts = {"validation": split.validation, "test": split.test}
+    counts = {name: np.count_nonzero(np.diff(held_out.relevant.indptr)) for name, held_out in parts.items()}
+    part, users = min(counts.items(), key=lambda each: each[1])
+    if users >= fewest:
+        return None
+    if split.kind == "given" or (part == "test" and split.final_train is not split.train):
+        remedy = f"Check that {part} has the same ids as train and other pairs, or relax --min-rating or --core."
+    elif split.kind == "timeline":
+        remedy = "Few users are active on both sides of the cut: try --split temporal, or give more data."
+    else:
+        remedy = f"Give more users with {SHORTEST_HISTORY} interactions or more, or relax --min-rating or --core."
+    problem = "Too few users to evaluate" if users < FEWEST_USERS else "Scores will be noisy"
+    return f"{problem}: {users} users have a {part} item that training knows. {remedy}"
