@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from steadyrec.console import say
 from steadyrec.data.load import load_split
 from steadyrec.data.options import DataOptions
 from steadyrec.errors import InputError
@@ -11,6 +10,7 @@ from steadyrec.llm.options import LLMOptions
 from steadyrec.prepare.evidence import obstacle, prepare
 from steadyrec.prepare.options import PrepareOptions
 from steadyrec.settings import check_names
+from steadyrec.sweeping.space import say_left_out
 from steadyrec.sweeping.space_file import load_space
 from steadyrec.workspace import Workspace
 
@@ -34,8 +34,7 @@ def prepare_evidence(
     split = load_split(data, data_options, workspace)
 
     possible, left_out = whole.narrowed(lambda recipe: obstacle(recipe, split, llm) or recipe.obstacle(split.train))
-    for name, reason in left_out.items():
-        say(f"Left out {name}: {reason.rstrip('.')}.")
+    say_left_out(left_out)
     recipes = [recipe for recipe in possible.evidence_recipes() if recipe.text_source or recipe.causal]
     if not recipes:
         raise InputError(f"No method of the space {whole.name!r} that can run here needs anything prepared.")

@@ -118,7 +118,7 @@ def _look_up(kind: str, name: str, table: Mapping[str, Entry], base: type[Compon
     try:
         found = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import the {kind} {name}: {error}") from None
+        raise InputError(f"Cannot import the {kind} {name}: {error}. Install it, or set PYTHONPATH.") from None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"The {kind} {name} must be a subclass of {base.__name__}.")
     return cast(Entry, found)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
+from steadyrec.console import say
 from steadyrec.models.methods import recipe_for
 from steadyrec.models.recipe import Recipe
 
@@ -81,6 +82,12 @@ class Space:
             (name, entry.method, entry.recipe().values(), {key: repr(each) for key, each in entry.searched.items()})
             for name, entry in self.entries.items()
         ]
+
+
+def say_left_out(reasons: Mapping[str, str]) -> None:
+    """A line for each reason."""
+    for reason in dict.fromkeys(reasons.values()):
+        say(f"Left out {', '.join(name for name in reasons if reasons[name] == reason)}: {reason.rstrip('.')}.")
 
 
 def needs(recipe: Recipe) -> tuple[object, ...]:

@@ -28,7 +28,7 @@ from steadyrec.sweeping.contenders import Arena, Contender, Single
 from steadyrec.sweeping.finals import Finals
 from steadyrec.sweeping.options import MOST_TRIALS, SweepOptions
 from steadyrec.sweeping.planner import Planner
-from steadyrec.sweeping.space import Space, judged
+from steadyrec.sweeping.space import Space, judged, say_left_out
 from steadyrec.sweeping.standings import standings
 from steadyrec.sweeping.state import SweepState, exclusively
 from steadyrec.sweeping.tasks import TaskRunner
@@ -79,8 +79,7 @@ class Sweep:
     def run(self, started: float) -> Outcome:
         """`started` is when the time budget began."""
         self._seconds["reading"] = time.time() - started
-        for name, reason in self._left_out.items():
-            say(f"Left out {name}: {reason.rstrip('.')}.")
+        say_left_out(self._left_out)
         budget = Budget(self._options.time_budget or math.inf, started, seeds=self._options.seeds or self._space.seeds)
         described = {"space": self._space.name, "objective": self._space.objective, "seed": self._seed}
         described |= {"llm": self._llm_settings().get("llm", "none")}
