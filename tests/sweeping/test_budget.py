@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadyrec.reporting.results import TrialResult
-from steadyrec.sweeping.budget import Budget
+from steadyrec.sweeping.budget import Budget, trials_worth_running
 from steadyrec.sweeping.state import SweepState
 from steadyrec.workspace import Workspace
 
@@ -40,3 +40,7 @@ def test_nothing_is_dropped_before_there_is_a_model_or_without_a_budget():
     assert spent.is_overdue(state_with(1))
     assert not endless.is_overdue(state_with(1))
     assert endless.trial_deadline(state_with(1)) is None
+
+
+def test_few_validation_rows_get_no_more_trials_than_the_space_asks_for():
+    assert [trials_worth_running(rows, 40) for rows in (190, 5_000, 10**7)] == [40, 500, 10_000]

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steadyrec.reporting.results import TrialResult
+from steadyrec.sweeping.options import MOST_TRIALS
 from steadyrec.sweeping.state import SweepState, leaders
 
-_WORKER_START = 6.0  # seconds, for the finalists' workers
 _PUBLISHING = 8.0  # seconds, for the report and the registry
-_FIXED_SHARE = 0.2  # the most of a budget that either of those may claim
+_FIXED_SHARE = 0.2  # the most of a budget that that, or starting workers, may claim
 _FINALS_SHARE = 0.3  # the most that is held back for finalists that the champion does not need
 _GRACE = 0.04  # of the budget, for a trial that was cut to make its choices and be scored
+_VALIDATION_ROWS_PER_TRIAL = 10
 _BLEND_RANKINGS = 4  # what choosing weights costs for each member, in rankings of the validation users
 
 
@@ -27,6 +28,7 @@ class Budget:
     seeds: int = 1
     growth: float = 1.0  # all rows, over the training rows
     test_refit: float = 0.0  # the rows that a finalist is refitted on before the test, over the training rows
+    worker_start: float = 6.0  # seconds, for the finalists' workers; longer if the search's took longer
 
     @property
     def limited(self) -> bool:
@@ -43,7 +45,9 @@ class Budget:
         essential = self.champion_seconds(leaders(bests), state)
         reruns = sum(self.rerun_seconds(trial, state) for trial in bests) * (self.seeds - 1 + bool(self.test_refit))
         wanted = essential + reruns / self.slots
-        return self.finals_end - self._fixed(_WORKER_START) - max(essential, min(wanted, _FINALS_SHARE * self.seconds))
+        return (
+            self.finals_end - self._fixed(self.worker_start) - max(essential, min(wanted, _FINALS_SHARE * self.seconds))
+        )
 
     def is_overdue(self, state: SweepState) -> bool:
         """Whether running trials must be dropped. Those with epochs have ended by themselves by then."""
@@ -64,7 +68,7 @@ class Budget:
         if not self.limited:
             return None
         now = time.time()
-        spare = self.finals_end - self._fixed(_WORKER_START) - now
+        spare = self.finals_end - self._fixed(self.worker_start) - now
         return min(self.search_end(state), now + spare / (1 + self.growth + self.test_refit))
 
     def champion_seconds(self, members: Sequence[TrialResult], state: SweepState) -> float:
@@ -79,6 +83,11 @@ class Budget:
 
     def _fixed(self, seconds: float) -> float:
         return min(seconds, _FIXED_SHARE * self.seconds)
+
+
+def trials_worth_running(validation_rows: int, least: int) -> int:
+    """The best of many trials on few rows is mostly the luckiest, so spare time alone is no reason for more."""
+    return min(max(validation_rows // _VALIDATION_ROWS_PER_TRIAL, least), MOST_TRIALS)
 
 
 def ranking_seconds(state: SweepState) -> float:

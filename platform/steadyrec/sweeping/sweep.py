@@ -23,10 +23,10 @@ from steadyrec.ranking.recommender import Recommender
 from steadyrec.reporting.page import write_report
 from steadyrec.reporting.results import RESULTS_FILE, SweepResults, TrialResult
 from steadyrec.sweeping import samples
-from steadyrec.sweeping.budget import Budget
+from steadyrec.sweeping.budget import Budget, trials_worth_running
 from steadyrec.sweeping.contenders import Arena, Contender, Single
 from steadyrec.sweeping.finals import Finals
-from steadyrec.sweeping.options import MOST_TRIALS, SweepOptions
+from steadyrec.sweeping.options import SweepOptions
 from steadyrec.sweeping.planner import Planner
 from steadyrec.sweeping.space import Space, judged, say_left_out
 from steadyrec.sweeping.standings import standings
@@ -70,7 +70,8 @@ class Sweep:
         )
         if not self._space.entries:
             raise InputError("No method can run: " + "; ".join(": ".join(each) for each in self._left_out.items()))
-        self._trials = options.trials or (MOST_TRIALS if options.time_budget else space.trials)
+        most = trials_worth_running(int(split.validation.counts.sum()), space.trials)
+        self._trials = options.trials or (most if options.time_budget else space.trials)
         self._seconds: dict[str, float] = {}
         self._notes: list[str] = []
         self.id = content_hash(split.cut_hash, self._space.identity(), seed, self._llm_settings())[:16]
@@ -144,13 +145,16 @@ class Sweep:
         self, space: Space, state: SweepState, budget: Budget, material: Material, resources: Any, run: SweepRun
     ) -> None:
         planner = Planner(space, state, budget, self._trials, budget.slots, self._seed)
-        limit = f"{self._trials} trials" if self._trials < MOST_TRIALS else "as many trials as fit"
+        limit = f"{'up to ' if budget.limited else ''}{self._trials:,} trials"
         done = f", of which {len(state.trials)} are done" if state.trials else ""
         say(f"Sweep {self.id[:8]}: {limit}{done}, {budget.slots} at a time, choosing on validation {space.objective}.")
+        began, earlier = time.time(), len(state.trials)
         # MLflow is written to beside the search, so that no worker waits for it.
         with ThreadPoolExecutor(1) as logger:
 
             def record(trial: TrialResult, model: Recommender | None) -> None:
+                if len(state.trials) == earlier:
+                    budget.worker_start = max(budget.worker_start, trial.started - began)
                 state.add(trial, model)
                 logger.submit(run.log_trial, trial)
                 say(_trial_line(trial, space.objective))
