@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# On a large graph, every step would otherwise fault its tensors in 4 KB at a time. torch reads this at its first tensor.
+# Without it, each step on a large graph faults its tensors in 4 KB at a time. torch reads this at its first tensor.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # Handed on lazily, so that importing one part never pays for torch, Ray or MLflow.
