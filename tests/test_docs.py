@@ -68,14 +68,13 @@ def test_commands(page, folder, as_a_user, run_command):
 def test_python_examples(folder, as_a_user, capsys):
     import mlflow
 
-    before = mlflow.get_tracking_uri()
     try:
         # The README goes last, since its second model makes `--name` necessary.
         for page in ("docs/serving.md", "docs/tracking.md", "README.md"):
             for example in blocks(ROOT / page, "python"):
                 exec(example.replace("/path/to/workspace", str(folder / "home")), {})
     finally:
-        mlflow.set_tracking_uri(before)
+        mlflow.set_tracking_uri(None)  # The example's call also set MLFLOW_TRACKING_URI, and this unsets it.
     assert re.search(r"won on validation.*report\.html\n.*Film \d+", capsys.readouterr().out, re.DOTALL)
 
 

@@ -11,7 +11,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
 
 import grpc
@@ -23,6 +22,7 @@ import yaml
 import steadyrec
 from ray_fixtures import survivors
 from small_models import ids, small_model
+from steadyrec.cluster.haproxy import private_haproxy_files
 from steadyrec.errors import InputError
 from steadyrec.serving import deployment
 from steadyrec.serving.access import is_loopback
@@ -36,9 +36,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="HAProxy comes w
 
 
 @pytest.fixture
-def short_folder():
-    with TemporaryDirectory(dir="/tmp") as folder:
-        yield folder
+def haproxy_files():
+    with private_haproxy_files() as variables:
+        yield variables
 
 
 def wait_for(condition, seconds=120):
@@ -142,12 +142,12 @@ def test_the_command_from_start_to_stop(workspace, fresh_machine):
     assert not list(fresh_machine.home.iterdir())
 
 
-def test_the_config_file_with_a_key_and_a_full_queue(ray_session, workspace, tmp_path_factory, short_folder):
+def test_the_config_file_with_a_key_and_a_full_queue(ray_session, workspace, tmp_path_factory, haproxy_files):
     config = yaml.safe_load(CONFIG.read_text())
     settings = config["controller_options"]["runtime_env"]["env_vars"]
     assert (settings, config["http_options"]["host"]) == (FAST_SETTINGS, "127.0.0.1")
     port = config["http_options"]["port"] = free_port("127.0.0.1", 0)
-    settings |= serve_settings("127.0.0.1", short_folder)  # free ports
+    settings |= serve_settings("127.0.0.1", haproxy_files)  # free ports
     config["applications"][0]["args"] = {"home": workspace.location, "max_queue": 1, "max_replicas": 1}
     config["applications"][0]["runtime_env"] = {"env_vars": {"STEADYREC_API_KEY": "secret"}}
     file = tmp_path_factory.mktemp("serve") / "config.yaml"
