@@ -53,6 +53,8 @@ def wait_for(condition, seconds=120):
 
 @contextmanager
 def process(command, **options):
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     started = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
     try:
         yield started
