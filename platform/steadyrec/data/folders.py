@@ -36,9 +36,10 @@ def folder_contents(folder: Source, notes: list[str]) -> Contents:
     children = [child for child in folder.children() if not re.fullmatch(_NOT_DATA, child.name.lower())]
     tables = [child for child in children if child.is_folder or child.plain_name.suffix in SUFFIXES]
     by_role: dict[str, list[Source]] = {}
+    names = {str(table.plain_name) for table in tables}
     for table in tables:
         role = next((role for role, form in _ROLES.items() if re.fullmatch(form, str(table.plain_name))), "other")
-        if any(str(other.plain_name) == f"meta_{table.plain_name}" for other in tables):
+        if f"meta_{table.plain_name}" in names:
             role = "log"  # Amazon names its reviews after their category, which may be Books.
         by_role.setdefault(role, []).append(table)
     others = by_role.pop("other", [])

@@ -11,7 +11,7 @@ from steadyrec.sweeping.options import MOST_TRIALS
 from steadyrec.sweeping.state import SweepState, leaders
 
 _PUBLISHING = 8.0  # seconds, for the report and the registry
-_FIXED_SHARE = 0.2  # the most of a budget that that, or starting workers, may claim
+_FIXED_SHARE = 0.2  # the most of a budget that publishing, or starting workers, may claim
 _FINALS_SHARE = 0.3  # the most that is held back for finalists that the champion does not need
 _GRACE = 0.04  # of the budget, for a trial that was cut to make its choices and be scored
 _VALIDATION_ROWS_PER_TRIAL = 10
