@@ -11,7 +11,6 @@ settings.load_profile("seeded")
 
 # No test may ask a cloud metadata address for credentials, or reach the developer's own cluster or store.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-os.environ["NUMBA_DISABLE_JIT"] = "1"  # Compiling ranx takes a minute, and Numba reads this when it is imported.
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 

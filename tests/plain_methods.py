@@ -61,12 +61,13 @@ class PlainMethods:
             self.vectors(network).tensor_split([self.users]),
         )
         for side, vectors, nodes in zip(sides, halves, (users, items - self.users), strict=True):
-            spectrum = (side.spectrum + side.noise.unsigned() * side.spectrum.sign()) * side.spectrum_scale
-            encoded = side.encoder.mean(torch.cat([side.text, spectrum], dim=1))
+            text, spectrum = side.inputs.tensor_split([side.text_width], dim=1)
+            spectrum = spectrum + side.noise.unsigned() * spectrum.sign()
+            encoded = side.encoder.mean(torch.cat([text, spectrum], dim=1))
             gated.append(side.propensity(encoded).sigmoid() * vectors)
             aligned = plain.info_nce(gated[-1][nodes], encoded[nodes], encoded[nodes], settings.alignment_temperature)
             loss += settings.alignment_weight * aligned
-            loss += settings.elbo_weight * plain.negative_elbo(side.encoder, side.text[nodes], spectrum[nodes])
+            loss += settings.elbo_weight * plain.negative_elbo(side.encoder, text[nodes], spectrum[nodes])
         return plain.bpr(torch.cat(gated), *batch.send(batch.triples)) + loss
 
     def invgcllm(self, network, batch):

@@ -1,5 +1,7 @@
 """Each method's whole loss, and its gradients, against a literal version of its equations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from steadyrec.models.evidence import Edits, Inputs, TextVectors
 from steadyrec.models.invgcllm import scores
 from steadyrec.models.methods import recipe_for
 from steadyrec.models.network import Network
+from steadyrec.ops import kernels
 from steadyrec.ops.sampling import TripleSampler
 
 USERS, ITEMS = 30, 20
@@ -25,13 +28,19 @@ REMOVED = np.arange(0, TRAIN.matrix.nnz, 9)
 TEXT = TextVectors(*(np.random.default_rng(1).normal(size=(size, 12)).astype(np.float32) for size in (USERS, ITEMS)))
 
 
-def context_of(dimensions=8):
+def context_of(dimensions=16):
     torch.manual_seed(0)
     inputs = Inputs(TEXT, Edits.of(TRAIN, REMOVED))
     return Context(TRAIN, inputs, torch.device("cpu"), np.random.default_rng(0), dimensions)
 
 
 LITERAL = PlainMethods(context_of())
+
+
+@pytest.fixture(autouse=True, params=["kernels", "torch"])
+def _each_path(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setattr(kernels, "suit", lambda table: False)
 
 
 def network_of(method, **settings):
@@ -52,8 +61,11 @@ def graph_of(edges):
     return plain.adjacency(TRAIN.edge_users[edges], TRAIN.edge_items[edges], (USERS, ITEMS))
 
 
-def both_sides(first, second, temperature):
-    return sum(plain.info_nce(first[side], second[side], second[side], temperature) for side in SIDES)
+def both_sides(first, second, temperature, others="batch"):
+    pools = second.split([USERS, ITEMS]) if others == "all" else [second[side] for side in SIDES]
+    return sum(
+        plain.info_nce(first[side], second[side], pool, temperature) for side, pool in zip(SIDES, pools, strict=True)
+    )
 
 
 @pytest.mark.parametrize(("method", "layers"), [("lightgcn", 3), ("mf", 0)])
@@ -64,7 +76,7 @@ def test_bpr(method, layers):
 
 def test_bpr_is_finite_at_a_huge_gap():
     network, _ = network_of("mf")
-    vectors = (torch.randn(USERS + ITEMS, 8) * 100).requires_grad_()
+    vectors = (torch.randn(USERS + ITEMS, 16) * 100).requires_grad_()
     loss = network.ranking_loss(vectors, BATCH)
     assert loss > 1e3
     assert torch.autograd.grad(loss, vectors)[0].isfinite().all()
@@ -91,17 +103,21 @@ def test_directau():
     check(network, lambda: (users - items).norm(dim=1).square().mean() + 1.5 * spread)
 
 
-def test_sgl():
-    network, table = network_of("sgl", layers=2, contrast_weight=0.3, temperature=0.2, edge_dropout=0.3)
+@pytest.mark.parametrize("others", ["batch", "all"])
+def test_sgl(others):
+    network, table = network_of("sgl", layers=2, contrast_weight=0.3, edge_dropout=0.3, contrast_with=others)
     kept = [graph.edges.unique().numpy() for graph in network.backbone.thinned]
     assert all(0.55 < len(edges) / TRAIN.matrix.nnz < 0.85 for edges in kept)
     views = [plain.lightgcn(graph_of(edges), table, 2) for edges in kept]
-    check(network, lambda: plain.bpr(plain.lightgcn(MATRIX, table, 2), *TRIPLES) + 0.3 * both_sides(*views, 0.2))
+    check(
+        network, lambda: plain.bpr(plain.lightgcn(MATRIX, table, 2), *TRIPLES) + 0.3 * both_sides(*views, 0.2, others)
+    )
 
 
+@pytest.mark.parametrize("layers", [0, 1, 3])
 @pytest.mark.parametrize("others", ["batch", "all"])
-def test_simgcl(others):
-    network, _ = network_of("simgcl", layers=2, contrast_weight=0.3, contrast_size=25, contrast_with=others)
+def test_simgcl(others, layers):
+    network, _ = network_of("simgcl", layers=layers, contrast_weight=0.3, contrast_size=25, contrast_with=others)
     check(network, lambda: LITERAL.simgcl(network, BATCH))
 
 
@@ -147,14 +163,28 @@ def test_rlmrec_gen():
 
 def test_cllmr_training():
     settings = {"alignment_weight": 0.3, "alignment_temperature": 0.5, "elbo_weight": 0.1, "spectrum_rank": 4}
-    network, _ = network_of("cllmr", layers=2, **settings)
+    network, _ = network_of("cllmr", layers=2, alignment_size=9, **settings)
     check(network, lambda: LITERAL.cllmr(network, BATCH))
+
+
+@pytest.mark.parametrize("loss", ["bpr", "softmax", "directau"])
+def test_cllmr_loses_nothing_by_gating_only_the_nodes_that_a_loss_reads(loss):
+    few = replace(BATCH, triples=BATCH.triples[:, :5], edges=BATCH.edges[:5])
+    (sparing, _), (whole, _) = (network_of("cllmr", loss=loss, spectrum_rank=4) for _ in range(2))
+    whole.load_state_dict(sparing.state_dict())
+    gate_all = whole.alignment.forward
+    whole.alignment.forward = lambda vectors, batch: gate_all(vectors, replace(batch, read=None))
+    found = []
+    for network in sparing, whole:
+        torch.manual_seed(1)
+        found.append((value := network(few), torch.autograd.grad(value, list(network.parameters()))))
+    torch.testing.assert_close(*found)
 
 
 def test_cllmr_counterfactual_inference():
     network, table = network_of("cllmr", layers=2, spectrum_rank=4)
     part, side = network.part(0.3), network.alignment.items
-    gates = side.propensity(side.encoder(side.text, side.spectrum * side.spectrum_scale)).sigmoid()
+    gates = side.propensity(side.encoder.mean(side.inputs)).sigmoid()
     torch.testing.assert_close(part.item_vectors, gates * plain.lightgcn(MATRIX, table, 2)[USERS:] - 0.3 * gates)
 
 
@@ -167,10 +197,10 @@ def test_invgcllm_joint_loss(self_negative):
 @pytest.mark.parametrize("label", ["score", "prediction"])
 def test_invgcllm_invariant_objective(label):
     weights = {"variance_weight": 1e6, "score_weight": 0.5}
-    settings = scores.CausalScoreSettings(environments=2, invariant_ratio=0.6, score_label=label, **weights)
+    settings = scores.CausalScoreSettings(environments=3, invariant_ratio=0.6, score_label=label, **weights)
     generator = scores.InvariantGenerator(context_of(scores.DIMENSIONS), settings)
     generator.infer_environments()
-    assert set(generator.environment[BATCH.edges].tolist()) == {0, 1}
+    assert set(generator.environment[BATCH.edges].tolist()) == {0, 1, 2}
     literal = LITERAL.invariance(generator, BATCH)
     plain.assert_same_with_gradients(generator.objective(BATCH), literal, generator.parameters())
 

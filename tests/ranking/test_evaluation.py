@@ -20,6 +20,7 @@ def model_with_scores(train, scores):
 
 def test_metrics_agree_with_ranx(monkeypatch, tmp_path):
     monkeypatch.setitem(os.environ, "IR_DATASETS_HOME", str(tmp_path))
+    monkeypatch.setattr("numba.config.DISABLE_JIT", True)  # Compiling ranx takes a minute.
     import ranx
 
     generator = np.random.default_rng(0)

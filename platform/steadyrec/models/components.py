@@ -78,6 +78,12 @@ class Backbone(nn.Module):
         """Every node's vector, as used for ranking."""
         return graph.propagate(table, self.layers)
 
+    def encode_at(self, table: Tensor, graph: Graph, nodes: Tensor) -> Tensor:
+        """Those nodes' rows of `encode`. Unless a subclass has replaced that, the last layer skips the other rows."""
+        if type(self).encode is Backbone.encode:
+            return graph.propagate_at(table, self.layers, nodes)
+        return self.encode(table, graph).index_select(0, nodes)
+
     def forward(self, table: Tensor, batch: Batch) -> tuple[Tensor, Loss]:
         """Every node's vector for a training step, and the backbone's own loss."""
         return self.encode(table, self.graph), 0.0
@@ -88,6 +94,10 @@ class RankingLoss(nn.Module):
 
     def start_epoch(self, epoch: int) -> None:
         """Called before each epoch, counted from 1."""
+
+    def nodes_read(self, batch: Batch) -> np.ndarray | None:
+        """The only nodes whose vectors `forward` will read, where it finds them as `batch.read`. None means any."""
+        return None
 
     @abstractmethod
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor: ...
@@ -105,7 +115,7 @@ class Alignment(nn.Module):
         return table
 
     def forward(self, vectors: Tensor, batch: Batch) -> tuple[Tensor, Loss]:
-        """The vectors for the ranking loss, and the alignment's own loss."""
+        """The vectors for the ranking loss, of which only `batch.read` need be right, and the alignment's own loss."""
         return vectors, 0.0
 
     def counterfactual_choices(self) -> tuple[float, ...]:

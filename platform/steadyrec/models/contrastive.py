@@ -59,26 +59,25 @@ class Contrastive(Backbone):
 
     def __init__(self, context: Context, settings: ContrastiveSettings) -> None:
         super().__init__(context, settings.layers)
-        self.contrast, self.user_count = settings, context.user_count
+        self.contrast, self.sizes = settings, list(context.train.matrix.shape)
 
     @abstractmethod
-    def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Every node's vector for the ranking loss, and two views of `nodes`."""
+    def views(self, table: Tensor, nodes: Tensor, others: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """Every node's vector for the ranking loss, one view of `nodes`, and another of `others` or of every node."""
 
-    def term(self, first: Tensor, second: Tensor, candidates: Tensor | None = None) -> Tensor:
-        return info_nce(first, second, self.contrast.temperature, candidates)
+    def term(self, first: Tensor, second: Tensor, sizes: list[int], pool: Tensor | None = None) -> Tensor:
+        """`sizes` counts the users and the items in both views. A pool holds every node."""
+        return info_nce(first, second, self.contrast.temperature, pool, sizes, None if pool is None else self.sizes)
 
     def forward(self, table: Tensor, batch: Batch) -> tuple[Tensor, Loss]:
-        sides = batch.distinct(self.contrast.contrast_size)
+        nodes, sizes = batch.distinct_nodes(self.contrast.contrast_size)
         if self.contrast.contrast_with == "all":
-            vectors, first, second = self.views(table, torch.arange(len(table), device=table.device))
-            pools = zip(sides, second.tensor_split([self.user_count]), strict=True)
-            terms = [self.term(first[nodes], second[nodes], pool) for nodes, pool in pools]
+            vectors, first, pool = self.views(table, nodes, None)
+            term = self.term(first, pool.index_select(0, nodes), sizes, pool)
         else:
-            vectors, first, second = self.views(table, torch.cat(sides))
-            sizes = [len(side) for side in sides]
-            terms = list(map(self.term, first.split(sizes), second.split(sizes)))
-        return vectors, self.contrast.contrast_weight * sum(terms)
+            vectors, first, second = self.views(table, nodes, nodes)
+            term = self.term(first, second, sizes)
+        return vectors, self.contrast.contrast_weight * term
 
 
 class SGL(Contrastive):
@@ -92,9 +91,10 @@ class SGL(Contrastive):
         kept = torch.rand(2, len(self.graph.edges) // 2, device=self.table.device) >= self.edge_dropout
         self.thinned = [self.graph.subgraph(mask) for mask in kept]
 
-    def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        first, second = (self.encode(table, graph).index_select(0, nodes) for graph in self.thinned)
-        return self.encode(table, self.graph), first, second
+    def views(self, table: Tensor, nodes: Tensor, others: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        first, second = self.thinned
+        pool = self.encode(table, second) if others is None else self.encode_at(table, second, others)
+        return self.encode(table, self.graph), self.encode_at(table, first, nodes), pool
 
 
 class SimGCL(Contrastive):
@@ -104,20 +104,34 @@ class SimGCL(Contrastive):
         super().__init__(context, settings)
         self.noise = NoisePool(context.nodes, context.dimensions, settings.layer_noise, context.device)
 
-    def noisy_layers(self, table: Tensor) -> list[Tensor]:
-        layers = [table]
-        for _ in range(self.layers):
-            layer = self.graph.multiply(layers[-1])
-            layers.append(layer + self.noise.signed_like(layer))
+    def noisy_layers(self, product: Tensor, count: int) -> list[Tensor]:
+        """Layers 1 to `count`, given A E0."""
+        layers: list[Tensor] = []
+        for _ in range(count):
+            product = self.graph.multiply(layers[-1]) if layers else product
+            layers.append(self.noise.added_to(product))
         return layers
 
-    def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        vectors = self.encode(table, self.graph)
+    @torch.no_grad()
+    def noisy_view(self, table: Tensor, product: Tensor, nodes: Tensor | None) -> Tensor:
+        """The sum of noisy layers. Nothing reads the last layer's other rows."""
+        if not self.layers:
+            return _rows(table, nodes).clone()
+        layers = [table, *self.noisy_layers(product, self.layers - 1)]
+        last = self.graph.multiply(layers[-1]) if nodes is None else self.graph.multiply_at(layers[-1], nodes)
+        view = self.noise.added_to(last, nodes)
+        for layer in layers:
+            view += _rows(layer, nodes)
+        return view
+
+    def views(self, table: Tensor, nodes: Tensor, others: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        vectors, product = self.encode(table, self.graph), self.graph.multiply(table.detach())
         # Propagation is linear and the noise a constant, so both views have the clean pass's gradient, and share it.
-        clean = vectors.index_select(0, nodes)
-        carrier = clean - clean.detach()
+        own = vectors.index_select(0, nodes)
+        clean = own, own if others is nodes else _rows(vectors, others)
         first, second = (
-            carrier + sum(layer.index_select(0, nodes) for layer in self.noisy_layers(table.detach())) for _ in range(2)
+            self.noisy_view(table, product, wanted).sub_(carrier.detach()) + carrier
+            for wanted, carrier in zip((nodes, others), clean, strict=True)
         )
         return vectors, first, second
 
@@ -131,10 +145,10 @@ class XSimGCL(SimGCL):
     def encode(self, table: Tensor, graph: Graph) -> Tensor:
         return graph.propagate(graph.multiply(table), self.layers - 1)
 
-    def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        layers = self.noisy_layers(table)
-        vectors = sum(layers[2:], layers[1])
-        return vectors, vectors.index_select(0, nodes), layers[1].index_select(0, nodes)
+    def views(self, table: Tensor, nodes: Tensor, others: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        layers = self.noisy_layers(self.graph.multiply(table), self.layers)
+        vectors = sum(layers[1:], layers[0])
+        return vectors, vectors.index_select(0, nodes), _rows(layers[0], others)
 
 
 class LightGCL(Contrastive):
@@ -152,13 +166,18 @@ class LightGCL(Contrastive):
         self.spread = torch.block_diag(users * values, items * values)
         self.collect = torch.block_diag(users, items).T.roll(len(values), 0)
 
-    def views(self, table: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def views(self, table: Tensor, nodes: Tensor, others: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         earlier = self.graph.propagate(table, self.layers - 1) if self.layers else torch.zeros_like(table)
         vectors = table + self.graph.multiply(earlier)
         low_rank = table.index_select(0, nodes) + self.spread[nodes] @ (self.collect @ earlier)
-        return vectors, low_rank, vectors.index_select(0, nodes)
+        return vectors, low_rank, _rows(vectors, others)
 
-    def term(self, first: Tensor, second: Tensor, candidates: Tensor | None = None) -> Tensor:
+    def term(self, first: Tensor, second: Tensor, sizes: list[int], pool: Tensor | None = None) -> Tensor:
         anchors = first / self.contrast.temperature
         positives = row_dots(anchors, second).clamp(-self._LARGEST_POSITIVE_LOGIT, self._LARGEST_POSITIVE_LOGIT)
-        return mean_log_partition(anchors, second if candidates is None else candidates) - positives.mean()
+        candidates, runs = (second, sizes) if pool is None else (pool, self.sizes)
+        return mean_log_partition(anchors, candidates, less=positives, groups=sizes, candidate_groups=runs)
+
+
+def _rows(table: Tensor, nodes: Tensor | None) -> Tensor:
+    return table if nodes is None else table.index_select(0, nodes)

@@ -2,7 +2,7 @@
 
 import math
 
-import torch
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
@@ -10,11 +10,18 @@ from torch.nn.functional import normalize, softplus
 from steadyrec.models.components import Backbone, Context, LossSettings, RankingLoss
 from steadyrec.ops.contrast import mean_log_partition, row_dots
 from steadyrec.ops.sampling import Batch
+from steadyrec.ops.triples import score_gaps
+from steadyrec.ops.units import of_length
 
 
-def bpr_terms(users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+def bpr_terms(vectors: Tensor, batch: Batch) -> Tensor:
     """-log sigmoid(y_ui - y_uj), for each triple."""
-    return softplus(row_dots(users, negatives - positives))
+    return softplus(score_gaps(vectors, batch.send(batch.triples)))
+
+
+def units_read(vectors: Tensor, batch: Batch) -> Tensor:
+    assert batch.read is not None
+    return of_length(vectors.index_select(0, batch.send(batch.read)))
 
 
 def uniformity(units: Tensor) -> Tensor:
@@ -31,8 +38,11 @@ class BPRSettings(LossSettings):
 
 
 class BPR(RankingLoss):
+    def nodes_read(self, batch: Batch) -> np.ndarray:
+        return batch.triples.ravel()
+
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        return bpr_terms(*batch.gather(vectors)).mean()
+        return bpr_terms(vectors, batch).mean()
 
 
 class SoftmaxSettings(LossSettings):
@@ -52,14 +62,17 @@ class SampledSoftmax(RankingLoss):
         super().__init__()
         self.context, self.settings = context, settings
 
+    def nodes_read(self, batch: Batch) -> np.ndarray:
+        drawn = self.context.generator.integers(self.context.user_count, self.context.nodes, self.settings.negatives)
+        return np.concatenate([*batch.triples[:2], drawn])
+
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        context, count = self.context, self.settings.negatives
-        drawn = context.generator.integers(context.user_count, context.nodes, count)
-        nodes = torch.cat([batch.send(batch.triples[:2].ravel()), batch.send(drawn)])
-        users, positives, negatives = normalize(vectors.index_select(0, nodes)).split([len(batch), len(batch), count])
+        users, positives, negatives = units_read(vectors, batch).split(
+            [len(batch), len(batch), self.settings.negatives]
+        )
         users = users / self.settings.softmax_temperature
         logits = row_dots(users, positives)
-        return mean_log_partition(users, negatives, extra=logits) - logits.mean()
+        return mean_log_partition(users, negatives, logits, less=logits)
 
     def for_ranking(self, vectors: Tensor) -> Tensor:
         return normalize(vectors)
@@ -82,8 +95,11 @@ class DirectAU(RankingLoss):
         super().__init__()
         self.settings = settings
 
+    def nodes_read(self, batch: Batch) -> np.ndarray:
+        return batch.triples[:2].ravel()
+
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        users, positives = (normalize(side) for side in batch.gather(vectors)[:2])
+        users, positives = units_read(vectors, batch).chunk(2)
         size = self.settings.uniformity_size
         spread = (uniformity(users[:size]) + uniformity(positives[:size])) / 2
         return (users - positives).square().sum(1).mean() + self.settings.uniformity_weight * spread

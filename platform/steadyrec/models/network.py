@@ -1,5 +1,7 @@
 """A backbone, a loss, an alignment and views, put together as one trainable network."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -28,10 +30,14 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """The whole loss of one step."""
         table = self.alignment.mask(self.backbone.table)
+        batch = replace(batch, read=self.ranking_loss.nodes_read(batch))
         vectors, backbone_loss = self.backbone(table, batch)
         aligned, alignment_loss = self.alignment(vectors, batch)
         views_loss = self.views.loss(table, vectors, batch) if self.views else 0.0
-        return self.ranking_loss(aligned, batch) + (backbone_loss + alignment_loss + views_loss)
+        total = self.ranking_loss(aligned, batch)
+        for loss in backbone_loss, alignment_loss, views_loss:
+            total = total + loss if isinstance(loss, Tensor) or loss else total
+        return total
 
     @torch.no_grad()
     def part(self, counterfactual: float = 0.0) -> VectorPart:

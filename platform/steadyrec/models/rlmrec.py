@@ -40,13 +40,11 @@ class ContrastiveAlignment(Alignment):
         self.user_count = context.user_count
 
     def forward(self, vectors: Tensor, batch: Batch) -> tuple[Tensor, Loss]:
-        sides = batch.distinct(self.settings.alignment_size)
-        anchors = vectors.index_select(0, torch.cat(sides)).split([len(side) for side in sides])
-        terms = (
-            info_nce(own, project(self.text.index_select(0, nodes)), self.settings.alignment_temperature)
-            for own, nodes, project in zip(anchors, sides, self.projections, strict=True)
-        )
-        return vectors, self.settings.alignment_weight * sum(terms)
+        nodes, sizes = batch.distinct_nodes(self.settings.alignment_size)
+        texts = zip(self.projections, self.text.index_select(0, nodes).split(sizes), strict=True)
+        projected = torch.cat([project(text) for project, text in texts])
+        term = info_nce(vectors.index_select(0, nodes), projected, self.settings.alignment_temperature, groups=sizes)
+        return vectors, self.settings.alignment_weight * term
 
     def encoded_text(self) -> Tensor:
         return self.projections[1](self.text[self.user_count :])

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 from torch.nn.functional import embedding_bag
+
+from steadyrec.ops import kernels
 
 
 def sum_rows(table: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
@@ -36,7 +39,7 @@ class Graph:
         arrays = offsets, targets[order], order % max(len(left), 1)
         return _normalised(*(torch.as_tensor(array, dtype=torch.int32, device=device) for array in arrays))
 
-    @property
+    @cached_property
     def nodes(self) -> int:
         return len(self.offsets) - 1
 
@@ -48,6 +51,11 @@ class Graph:
     def sources(self) -> Tensor:
         """For each entry, the node whose row it is in."""
         return torch.repeat_interleave(self.degrees, output_size=len(self.neighbours))
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets and the neighbours, for the kernels."""
+        return self.offsets.numpy(), self.neighbours.numpy()
 
     def subgraph(self, kept_edges: Tensor) -> "Graph":
         """The edges that a mask keeps, weighted by their own degrees. They keep their numbers."""
@@ -76,6 +84,39 @@ class Graph:
             total = vectors + self.multiply(total)
         return total
 
+    def multiply_at(self, vectors: Tensor, nodes: Tensor) -> Tensor:
+        """Those nodes' rows of A x."""
+        if self._can_skip_rows(vectors):
+            return _LastLayerAt.apply(vectors, self, nodes, None)
+        return self.multiply(vectors).index_select(0, nodes)
+
+    def propagate_at(self, vectors: Tensor, layers: int, nodes: Tensor) -> Tensor:
+        """Those nodes' rows of the sum of layers."""
+        if layers and self._can_skip_rows(vectors):
+            return _LastLayerAt.apply(vectors, self, nodes, layers - 1)
+        return self.propagate(vectors, layers).index_select(0, nodes)
+
+    def _can_skip_rows(self, vectors: Tensor) -> bool:
+        return kernels.suit(vectors) and not self.weights.requires_grad
+
+
+def _layers(graph: Graph, weights: Tensor, table: Tensor, count: int, add: bool) -> Tensor:
+    """Multiplies by A, `count` times over and without gradients, and with `add` adds the table after each."""
+    if (table.shape[0], *weights.shape) != (graph.nodes, *graph.neighbours.shape):
+        raise ValueError(f"{len(table)} vectors and {len(weights)} weights do not fit a graph of {graph.nodes} nodes.")
+    total = table = table.contiguous()
+    if count and kernels.suit(table):
+        from steadyrec.ops.kernels.sparse import layers
+
+        even = torch.empty_like(table)
+        odd = torch.empty_like(table) if count > 1 else even
+        layers(*graph.arrays, weights, table, table if add else table[:0], even, odd, turns=count)
+        return even if count % 2 else odd
+    for _ in range(count):
+        total = sum_rows(total, graph.neighbours, graph.offsets, weights.contiguous())
+        total = total.add_(table) if add else total
+    return total
+
 
 def sampled_dots(vectors: Tensor, table: Tensor, rows: Tensor, graph: Graph) -> Tensor:
     """For each entry, its node's vector . table[rows[entry]], without gradients."""
@@ -98,14 +139,37 @@ class _LayerSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, vectors: Tensor, graph: Graph, layers: int) -> Tensor:
         ctx.arguments = graph, layers
-        total = vectors = vectors.contiguous()
-        for _ in range(layers):
-            total = sum_rows(total, graph.neighbours, graph.offsets, graph.weights).add_(vectors)
-        return total
+        return _layers(graph, graph.weights, vectors, layers, add=True)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return _LayerSum.apply(gradient, *ctx.arguments), None, None
+
+
+class _LastLayerAt(torch.autograd.Function):
+    """A few rows of A x or, given a number of `earlier` layers, of x + A (their sum)."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, graph: Graph, nodes: Tensor, earlier: int | None) -> Tensor:
+        from steadyrec.ops.kernels.sparse import product_rows
+
+        ctx.arguments = graph, nodes, earlier
+        own = vectors.index_select(0, nodes)  # which also checks the nodes
+        source, out = _layers(graph, graph.weights, vectors, earlier or 0, add=True), torch.empty_like(own)
+        product_rows(*graph.arrays, graph.weights, source, nodes, out)
+        return out if earlier is None else out.add_(own)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        from steadyrec.ops.kernels.sparse import spread_rows
+
+        graph, nodes, earlier = ctx.arguments
+        spread = gradient.new_empty(graph.nodes, gradient.shape[1])
+        spread_rows(*graph.arrays, graph.weights, gradient, nodes, spread)
+        if earlier is not None:
+            spread = _layers(graph, graph.weights, spread, earlier, add=True).index_add_(0, nodes, gradient)
+        return spread, None, None, None
 
 
 class _Product(torch.autograd.Function):
@@ -115,7 +179,7 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, weights: Tensor, vectors: Tensor, graph: Graph) -> Tensor:
         ctx.graph = graph
         ctx.save_for_backward(weights, vectors)
-        return sum_rows(vectors.contiguous(), graph.neighbours, graph.offsets, weights.contiguous())
+        return _layers(graph, weights, vectors, 1, add=False)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
@@ -137,7 +201,14 @@ class _EntryDots(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor, graph: Graph) -> Tensor:
         ctx.graph = graph
         ctx.save_for_backward(left, right)
-        return sampled_dots(left, right, graph.neighbours, graph)
+        if not left.shape == right.shape == (graph.nodes, left.shape[1]):
+            raise ValueError(f"Tables of {left.shape} and {right.shape} do not fit a graph of {graph.nodes} nodes.")
+        if not kernels.suit(left):
+            return sampled_dots(left, right, graph.neighbours, graph)
+        from steadyrec.ops.kernels.sparse import entry_dots
+
+        entry_dots(*graph.arrays, left, right, out := left.new_empty(len(graph.neighbours)))
+        return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:

@@ -18,10 +18,15 @@ class NoisePool:
         pool = torch.rand(rows + self._places, width, device=device)
         self._pool = size * (normalize(pool) if unit_length else pool)
 
-    def unsigned(self) -> Tensor:
+    def unsigned(self, rows: Tensor | None = None) -> Tensor:
+        """A table of noise, or those rows of it."""
         start = int(torch.randint(self._places, ()))
-        return self._pool[start : start + self._rows]
+        table = self._pool[start : start + self._rows]
+        return table if rows is None else table.index_select(0, rows)
 
-    def signed_like(self, vectors: Tensor) -> Tensor:
+    def signed_like(self, vectors: Tensor, rows: Tensor | None = None) -> Tensor:
         """Noise that keeps each entry on its side of zero. It is a constant to the gradient."""
-        return torch.copysign(self.unsigned(), vectors.detach())
+        return torch.copysign(self.unsigned(rows), vectors.detach())
+
+    def added_to(self, vectors: Tensor, rows: Tensor | None = None) -> Tensor:
+        return self.signed_like(vectors, rows).add_(vectors)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from steadyrec.ops.noise import NoisePool
 from steadyrec.ops.sampling import Batch
 
 COUNTERFACTUAL_CHOICES = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
+_UNREAD, _READ, _ALIGNED = range(3)
 
 
 class CLLMRSettings(ContrastiveAlignmentSettings):
@@ -37,38 +39,37 @@ class Side(nn.Module):
 
     def __init__(self, text: Tensor, spectrum: Tensor, width: int, settings: CLLMRSettings) -> None:
         super().__init__()
-        self.text, self.spectrum, self.settings = text, spectrum, settings
+        self.settings, self.text_width = settings, text.shape[1]
         self.spectrum_scale = 1 / float(spectrum.square().mean().sqrt())
-        self.noise = NoisePool(
-            len(spectrum), spectrum.shape[1], settings.spectrum_noise, text.device, settings.unit_noise
-        )
+        self.inputs = torch.cat([text, spectrum * self.spectrum_scale], dim=1)  # X, and M at the text's size
+        size = settings.spectrum_noise * self.spectrum_scale
+        self.noise = NoisePool(len(spectrum), spectrum.shape[1], size, text.device, settings.unit_noise)
         kind = SpectrumEncoder if settings.encoder == "spectrum" else PlainEncoder
         self.encoder = kind(text.shape[1], spectrum.shape[1], width)
         self.propensity = nn.Linear(width, width if settings.gate == "vector" else 1)
 
-    def noisy_spectrum(self) -> Tensor:
-        """M of Eq. 5, scaled to the text's size once the noise is in."""
-        if not self.training:
-            return self.spectrum * self.spectrum_scale
-        noise = self.noise.signed_like(self.spectrum) if self.settings.signed_noise else self.noise.unsigned()
-        return (self.spectrum + noise).mul_(self.spectrum_scale)
+    def noisy_inputs(self, nodes: Tensor) -> Tensor:
+        """The text of those nodes, beside their M of Eq. 5."""
+        inputs = self.inputs.index_select(0, nodes)
+        spectrum = inputs[:, self.text_width :]
+        spectrum += (
+            self.noise.signed_like(spectrum, nodes) if self.settings.signed_noise else self.noise.unsigned(nodes)
+        )
+        return inputs
 
     def gates(self, encoded: Tensor) -> Tensor:
         """σ(f(s)) of Eqs. 17 and 18."""
-        return encoded.new_ones(()) if self.settings.gate == "none" else self.propensity(encoded).sigmoid()
+        return encoded.new_ones(()) if self.settings.gate == "none" else self.propensity(encoded).sigmoid_()
 
     def encoded_text(self) -> Tensor:
-        return self.encoder(self.text, self.noisy_spectrum())
+        return self.encoder(self.inputs)
 
-    def forward(self, vectors: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        """The gated vectors, and Eq. 19 with the encoder's loss on `nodes`."""
-        settings, spectrum = self.settings, self.noisy_spectrum()
-        encoded = self.encoder(self.text, spectrum)
-        gated = self.gates(encoded) * vectors
-        own_gated, own_encoded = gated.index_select(0, nodes), encoded.index_select(0, nodes)
-        alignment = info_nce(own_gated, own_encoded, settings.alignment_temperature)
-        negative_elbo = self.encoder.negative_elbo(self.text[nodes], spectrum[nodes], own_encoded)
-        return gated, settings.alignment_weight * alignment + settings.elbo_weight * negative_elbo
+    def forward(self, vectors: Tensor, nodes: Tensor, aligned: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The gated vectors of `nodes`; and for the first `aligned` of them, s and the encoder's loss."""
+        inputs = self.noisy_inputs(nodes)
+        encoded = self.encoder(inputs)
+        own_encoded = encoded[:aligned]
+        return self.gates(encoded) * vectors, own_encoded, self.encoder.negative_elbo(inputs[:aligned], own_encoded)
 
 
 class CLLMR(Alignment):
@@ -81,11 +82,24 @@ class CLLMR(Alignment):
         self.users, self.items = (Side(*inputs, width, settings) for inputs in zip(texts, spectra, strict=True))
 
     def forward(self, vectors: Tensor, batch: Batch) -> tuple[Tensor, Loss]:
-        users, items = batch.distinct(self.settings.alignment_size)
-        user_vectors, item_vectors = vectors.split(self.sizes)
-        gated_users, user_loss = self.users(user_vectors, users)
-        gated_items, item_loss = self.items(item_vectors, items - self.sizes[0])
-        return torch.cat([gated_users, gated_items]), user_loss + item_loss
+        """Only the nodes that the step reads are encoded and gated. The other rows are zero."""
+        settings, first_item = self.settings, self.sizes[0]
+        roles = np.full(len(vectors), _READ if batch.read is None else _UNREAD, np.int8)
+        if batch.read is not None:
+            roles[batch.read] = _READ
+        roles[batch.triples[:2, : settings.alignment_size]] = _ALIGNED
+        sides = [[np.flatnonzero(side == role) for role in (_ALIGNED, _READ)] for side in np.split(roles, [first_item])]
+        aligned = [len(side[0]) for side in sides]
+        users, items = (batch.send(np.concatenate(side)) for side in sides)
+        nodes = torch.cat([users, items + first_item])
+
+        user_vectors, item_vectors = vectors.index_select(0, nodes).split([len(users), len(items)])
+        halves = self.users(user_vectors, users, aligned[0]), self.items(item_vectors, items, aligned[1])
+        gated, encoded, negative_elbos = zip(*halves, strict=True)
+        anchors = torch.cat([side[:count] for side, count in zip(gated, aligned, strict=True)])
+        alignment = info_nce(anchors, torch.cat(encoded), settings.alignment_temperature, groups=aligned)
+        loss = settings.alignment_weight * alignment + settings.elbo_weight * sum(negative_elbos)
+        return torch.zeros_like(vectors).index_add_(0, nodes, torch.cat(gated)), loss
 
     def counterfactual_choices(self) -> tuple[float, ...]:
         return COUNTERFACTUAL_CHOICES if self.settings.counterfactual and self.settings.gate != "none" else (0.0,)

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from scipy.linalg import helmert
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from steadyrec.data.dataset import TrainingSet
 from steadyrec.models.components import Backbone, Component, Context
@@ -20,6 +21,7 @@ from steadyrec.ops.adam import Adam
 from steadyrec.ops.edges import edge_perceptron
 from steadyrec.ops.graph import Graph
 from steadyrec.ops.sampling import Batch, TripleSampler
+from steadyrec.ops.units import of_length
 from steadyrec.workspace import content_hash
 
 DIMENSIONS = 16
@@ -76,14 +78,13 @@ def top_ratio(logits: Tensor, ratio: float) -> Tensor:
 
 
 def gradient_variance(risks: Tensor, parameters: list[nn.Parameter]) -> Tensor:
-    """Eq. 32: the mean squared distance of each environment's gradient from their mean."""
-    gradients = torch.stack(
-        [
-            torch.cat([part.flatten() for part in torch.autograd.grad(risk, parameters, create_graph=True)])
-            for risk in risks
-        ]
-    )
-    return (gradients - gradients.mean(0)).square().sum(1).mean()
+    """Eq. 32: the mean squared distance of each environment's gradient from their mean.
+
+    That is the same sum over any orthonormal contrasts of the risks, which take one backward pass fewer.
+    """
+    contrasts = torch.from_numpy(helmert(len(risks))).float().to(risks.device, non_blocking=True) @ risks
+    gradients = [part for each in contrasts for part in torch.autograd.grad(each, parameters, create_graph=True)]
+    return torch.cat([part.flatten() for part in gradients]).square().sum() / len(risks)
 
 
 class InvariantGenerator(nn.Module):
@@ -104,7 +105,7 @@ class InvariantGenerator(nn.Module):
 
     def logits(self) -> Tensor:
         """Eq. 5 before its sigmoid. The first layer is linear, so each half runs once a node and not once an edge."""
-        masked = normalize(self.vectors(self.backbone.graph)) * DIMENSIONS**0.5
+        masked = of_length(self.vectors(self.backbone.graph), DIMENSIONS**0.5)
         users, items = masked.split(list(self.context.train.matrix.shape))
         for_users, for_items = self.hidden.weight.chunk(2, dim=1)
         halves = torch.cat([users @ for_users.T + self.hidden.bias, items @ for_items.T])
@@ -122,7 +123,7 @@ class InvariantGenerator(nn.Module):
         from sklearn.cluster import KMeans
 
         variant = ~top_ratio(self.logits(), self.settings.invariant_ratio)
-        vectors = normalize(self.vectors(self.backbone.graph.subgraph(variant)))
+        vectors = of_length(self.vectors(self.backbone.graph.subgraph(variant)))
         edges = vectors.index_select(0, self.ends.flatten()).view(len(self.ends), -1).cpu().numpy()
         sample = self.context.generator.permutation(np.flatnonzero(variant.cpu()))[:_EDGES_TO_FIT_CLUSTERS]
         if len(sample):
@@ -132,20 +133,22 @@ class InvariantGenerator(nn.Module):
     def objective(self, batch: Batch) -> Tensor:
         """Eq. 8: the mean risk, α x the variance of its gradients, and β x the score loss."""
         settings, logits, edges = self.settings, self.logits(), batch.send(batch.edges)
-        users, positives, negatives = batch.gather(self.invariant_vectors(logits))
+        vectors = self.invariant_vectors(logits)
         environments = self.environment[batch.edges]
         members = batch.send(environments == np.flatnonzero(np.bincount(environments))[:, None]).float()
-        risks = members @ bpr_terms(users, positives, negatives) / members.sum(1)
-        loss = risks.mean() + settings.score_weight * self.score_loss(logits[edges], users, positives)
+        risks = members @ bpr_terms(vectors, batch) / members.sum(1)
+        loss = risks.mean() + settings.score_weight * self.score_loss(logits, vectors, edges)
         if len(risks) > 1 and settings.variance_weight:
             perceptron = [*self.hidden.parameters(), *self.output.parameters()]
             loss = loss + settings.variance_weight * gradient_variance(risks, perceptron)
         return loss
 
-    def score_loss(self, logits: Tensor, users: Tensor, items: Tensor) -> Tensor:
+    def score_loss(self, logits: Tensor, vectors: Tensor, edges: Tensor) -> Tensor:
         """Eq. 9: the cross-entropy between the causal score S and the prediction P."""
         # A dot product would mostly measure popularity. Standardising sets P = 1/2 at the average edge.
-        cosines = cosine_similarity(users.detach(), items.detach())
+        units = of_length(vectors.detach())
+        cosines = self.backbone.graph.entry_dots(units, units)  # The users' entries come first, in the edges' order.
+        cosines, logits = cosines.index_select(0, edges), logits.index_select(0, edges)
         predictions = (cosines - cosines.mean()) / cosines.std(correction=0).clamp_min(1e-6)
         if self.settings.score_label == "score":
             return binary_cross_entropy_with_logits(predictions, logits.sigmoid())
@@ -161,7 +164,7 @@ def _optimise(generator: InvariantGenerator, context: Context) -> None:
     step = Adam(generator.parameters(), _LEARNING_RATE).descend
     # Clusters of random vectors would mean nothing.
     for batch in islice(batches, generator.settings.warm_up_steps):
-        step(bpr_terms(*batch.gather(generator.vectors(generator.backbone.graph))).mean())
+        step(bpr_terms(generator.vectors(generator.backbone.graph), batch).mean())
     for number, batch in enumerate(islice(batches, generator.settings.score_steps)):
         if number % _STEPS_BETWEEN_CLUSTERINGS == 0:
             generator.infer_environments()

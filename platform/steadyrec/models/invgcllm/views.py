@@ -1,14 +1,12 @@
 """Stage 3 of InvGCLLM: the causal and spurious views, and the contrastive loss between them (Eqs. 12 to 19)."""
 
 import math
-from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from steadyrec.data.dataset import TrainingSet
 from steadyrec.models.components import Backbone, Context, ContrastSettings
@@ -16,6 +14,7 @@ from steadyrec.models.evidence import CausalEvidence, Edits
 from steadyrec.models.invgcllm.candidates import candidate_edges, removable
 from steadyrec.ops.contrast import mean_log_partition, row_dots
 from steadyrec.ops.sampling import Batch
+from steadyrec.ops.units import of_length
 
 
 class ViewSettings(ContrastSettings):
@@ -44,14 +43,16 @@ class ViewSettings(ContrastSettings):
         return Edits.of(train, confirmed, None if evidence.additions is None else evidence.additions[: self.additions])
 
 
-def causal_contrast(main: Tensor, causal: Tensor, spurious: Tensor, repelled: Tensor, temperature: float) -> Tensor:
-    """Eqs. 17 and 18, as a mean over the nodes. Only the `repelled` nodes have a self-negative."""
-    units = normalize(main)
+def causal_contrast(
+    main: Tensor, causal: Tensor, spurious: Tensor, repelled: Tensor, temperature: float, sizes: list[int]
+) -> Tensor:
+    """Eqs. 17 and 18, as a mean over the users plus one over the items. Only `repelled` nodes have a self-negative."""
+    units = of_length(main)
     anchors = units / temperature
-    positive = row_dots(anchors, normalize(causal))
-    self_negative = row_dots(anchors, normalize(spurious)).masked_fill(~repelled, -math.inf)
+    positive = row_dots(anchors, of_length(causal))
+    self_negative = row_dots(anchors, of_length(spurious)).masked_fill(~repelled, -math.inf)
     own_terms = torch.logaddexp(positive, self_negative)
-    return mean_log_partition(anchors, units, extra=own_terms, skip_own=True) - positive.mean()
+    return mean_log_partition(anchors, units, own_terms, skip_own=True, less=positive, groups=sizes)
 
 
 class CausalViews:
@@ -68,11 +69,12 @@ class CausalViews:
 
     def loss(self, table: Tensor, vectors: Tensor, batch: Batch) -> Tensor:
         """The contrastive loss over λ. Adam ignores the scale of Eq. 19, and the other weights keep their meaning."""
-        sides = batch.distinct(self.settings.contrast_size)
-        nodes, sizes = torch.cat(sides), [len(side) for side in sides]
+        nodes, sizes = batch.distinct_nodes(self.settings.contrast_size)
         main = vectors.index_select(0, nodes)
-        causal = self.backbone.encode(table, self.causal).index_select(0, nodes) if self.edited else main
-        spurious = self.backbone.encode(table, self.spurious).index_select(0, nodes) if self.any_repelled else main
-        halves = zip(*(each.split(sizes) for each in (main, causal, spurious, self.repelled[nodes])), strict=True)
-        terms = [partial(causal_contrast, temperature=self.settings.temperature)(*half) for half in halves]
-        return torch.stack(terms).sum() / self.settings.bpr_weight
+        causal = self.backbone.encode_at(table, self.causal, nodes) if self.edited else main
+        spurious = self.backbone.encode_at(table, self.spurious, nodes) if self.any_repelled else main
+        repelled = self.repelled.index_select(0, nodes)
+        return (
+            causal_contrast(main, causal, spurious, repelled, self.settings.temperature, sizes)
+            / self.settings.bpr_weight
+        )

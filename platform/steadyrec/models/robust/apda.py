@@ -45,7 +45,7 @@ class APDA(Backbone):
     def _aggregate(self, units: Tensor, graph: Graph) -> Tensor:
         """The sum of neighbours, each weighted by how unlike the node it is. The weights get no gradient."""
         settings = self.settings
-        messages = units + self.noise.signed_like(units) if self.training else units
+        messages = self.noise.added_to(units) if self.training else units
         with torch.no_grad():
             cosines = graph.entry_dots(messages, messages)
             weights = (2 - 2 * settings.similarity_weight * cosines).clamp_min(0) / _DISTANCE_UNIT
