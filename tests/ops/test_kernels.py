@@ -78,6 +78,21 @@ def test_a_table_too_large_for_the_cache_gives_the_same_layers():
     plain.assert_same_with_gradients(graph.propagate(table, 3), literal, [table])
 
 
+@cases
+def test_pushing_the_larger_side_onto_the_smaller_gives_the_same_layers(seed, width, threads):
+    graph, dense, _ = random_graph(seed, *[(7, 30), (30, 7)][seed % 2])
+    (table,) = random_tables(seed, (graph.nodes, width))
+    assert graph.lopsided_cut
+    with shared_between(threads), patch("steadyrec.ops.graph._CACHED_NUMBERS", 0):
+        plain.assert_same_with_gradients(graph.propagate(table, 3), plain.lightgcn(dense, table, 3), [table])
+        plain.assert_same_with_gradients(graph.multiply(table), dense @ table, [table])
+
+
+def test_a_graph_with_an_edge_inside_a_side_is_not_cut():
+    assert Graph.of(np.array([0, 0, 1, 1]), np.array([5, 6, 7, 8]), 9).lopsided_cut == 2
+    assert Graph.of(np.array([0, 0, 1, 5]), np.array([1, 6, 7, 8]), 9).lopsided_cut == 0
+
+
 @pytest.mark.parametrize("threads", [1, 4])
 def test_a_graph_without_edges_leaves_the_vectors(threads):
     graph, (table,) = Graph.of(np.empty(0, int), np.empty(0, int), 3), random_tables(0, (3, 16))

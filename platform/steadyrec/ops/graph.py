@@ -13,6 +13,8 @@ from torch.nn.functional import embedding_bag
 
 from steadyrec.ops import kernels
 
+_CACHED_NUMBERS = 1 << 22  # about what a last cache keeps of one table
+
 
 def sum_rows(table: Tensor, rows: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
     """A CSR matrix times `table`, without gradients. This kernel is faster than torch's sparse product."""
@@ -56,6 +58,14 @@ class Graph:
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The offsets and the neighbours, for the kernels."""
         return self.offsets.numpy(), self.neighbours.numpy()
+
+    @cached_property
+    def lopsided_cut(self) -> int:
+        """The first node of the second side, if the graph has two and one is at least twice the other; or else 0."""
+        (offsets, neighbours), half = self.arrays, len(self.neighbours) // 2
+        cut = int(offsets.searchsorted(half))
+        crossed = half and offsets[cut] == half and neighbours[:half].min() >= cut
+        return cut if crossed and 3 * min(cut, self.nodes - cut) <= self.nodes else 0
 
     def subgraph(self, kept_edges: Tensor) -> "Graph":
         """The edges that a mask keeps, weighted by their own degrees. They keep their numbers."""
@@ -110,7 +120,9 @@ def _layers(graph: Graph, weights: Tensor, table: Tensor, count: int, add: bool)
 
         even = torch.empty_like(table)
         odd = torch.empty_like(table) if count > 1 else even
-        layers(*graph.arrays, weights, table, table if add else table[:0], even, odd, turns=count)
+        # Each thread on the smaller side would stream all of the larger.
+        cut = graph.lopsided_cut if table.numel() > _CACHED_NUMBERS and torch.get_num_threads() <= 4 else 0
+        layers(*graph.arrays, weights, cut, table, table if add else table[:0], even, odd, turns=count)
         return even if count % 2 else odd
     for _ in range(count):
         total = sum_rows(total, graph.neighbours, graph.offsets, weights.contiguous())

@@ -81,4 +81,4 @@ def _compiled(function: Any, name: str, parallel: bool = False) -> Any:
 def _on_threads(threads: int, turns: int, *arguments: Any) -> None:
     for turn in range(turns):
         for thread in numba.prange(threads):
-            _work(Share(numba.int64(thread), threads, turn), *arguments)  # type: ignore[name-defined]  # noqa: F821
+            _work(Share(numba.int64(thread), threads, turn), *arguments)  # type: ignore  # noqa: F821

@@ -22,6 +22,11 @@ def own_rows(offsets: ndarray, share: Share) -> Any:
     return range(uint32(np.searchsorted(offsets, start)), uint32(last))
 
 
+@njit
+def _overlap(nodes: Any, side: tuple[int, int]) -> Any:
+    return range(uint32(max(nodes.start, side[0])), uint32(min(nodes.stop, side[1])))
+
+
 @njit(inline="always")
 def entries_of(offsets: ndarray, node: int) -> Any:
     """Unsigned, so that Numba does not test each index for counting from the end."""
@@ -53,12 +58,40 @@ def _sum_columns(
         store(out, node, column, sums + load(addend, node, column, zero) if len(addend) else sums)
 
 
+@njit(inline="always")
+def _push(message: Any, column: int, node: int, matrix: Any, own: Any, out: ndarray, ahead: int) -> None:
+    """Adds a weighted message to those of the node's neighbours that are this thread's own."""
+    offsets, neighbours, weights = matrix
+    ahead = uint64(ahead if offsets[node + 1] + ahead < len(neighbours) else 0)
+    for entry in entries_of(offsets, node):
+        neighbour = neighbours[entry]
+        if own.start <= neighbour < own.stop:
+            prefetch(out, neighbours[entry + ahead], column, message)
+            store(out, neighbour, column, load(out, neighbour, column, message) + message * weights[entry])
+
+
+@njit
+def _layer(
+    zero: Any, column: int, own: Any, cut: int, matrix: Any, table: ndarray, addend: ndarray, out: ndarray
+) -> None:
+    count = len(table)
+    small, large = ((0, cut), (cut, count)) if 2 * cut < count else ((cut, count), (0, cut))
+    _sum_columns(zero, column, _overlap(own, large), matrix, table, addend, out)
+    pushed = _overlap(own, small)
+    if pushed.start < pushed.stop:
+        for node in pushed:
+            store(out, node, column, load(addend, node, column, zero) if len(addend) else zero)
+        for node in range(uint32(large[0]), uint32(large[1])):
+            _push(load(table, node, column, zero), column, node, matrix, pushed, out, _ENTRIES_AHEAD)
+
+
 @Kernel
 def layers(
     share: Share,
     offsets: ndarray,
     neighbours: ndarray,
     weights: ndarray,
+    cut: int,
     table: ndarray,
     addend: ndarray,
     even: ndarray,
@@ -68,15 +101,18 @@ def layers(
 
     Users hold half of the entries, and read what was written for the items. So the threads change sides at each turn,
     and find their input in their own cache.
+
+    A `cut` above 0 says that every edge crosses it. The larger side is then never read at random: it is streamed, and
+    pushed onto the smaller.
     """
     thread, threads, turn = share
-    nodes = own_rows(offsets, Share((thread + (turn + 1) * (threads // 2)) % threads, threads, turn))
+    own = own_rows(offsets, Share((thread + (turn + 1) * (threads // 2)) % threads, threads, turn))
     source, out = (even, odd) if turn % 2 else (odd if turn else table, even)
     matrix, width = (offsets, neighbours, weights), table.shape[1]
     for column in range(0, width - 31, 32):
-        _sum_columns(zeros(32), column, nodes, matrix, source, addend, out)
+        _layer(zeros(32), column, own, cut, matrix, source, addend, out)
     if width % 32:
-        _sum_columns(zeros(16), width - 16, nodes, matrix, source, addend, out)
+        _layer(zeros(16), width - 16, own, cut, matrix, source, addend, out)
 
 
 @Kernel
@@ -115,12 +151,8 @@ def spread_rows(
     share: Share, offsets: ndarray, neighbours: ndarray, weights: ndarray, rows: ndarray, nodes: ndarray, out: ndarray
 ) -> None:
     """The transpose of `product_rows`. Each thread writes its own nodes alone."""
-    own, zero = own_rows(offsets, share), zeros(16)
+    own = own_rows(offsets, share)
     clear(out[own.start : own.stop])
     for row in range(len(nodes)):
-        for entry in entries_of(offsets, nodes[row]):
-            neighbour = neighbours[entry]
-            if own.start <= neighbour < own.stop:
-                for column in range(0, out.shape[1], 16):
-                    message = load(rows, row, column, zero) * weights[entry]
-                    store(out, neighbour, column, load(out, neighbour, column, zero) + message)
+        for column in range(0, out.shape[1], 16):
+            _push(load(rows, row, column, zeros(16)), column, nodes[row], (offsets, neighbours, weights), own, out, 0)
