@@ -67,7 +67,7 @@ class _Shortlist:
         for users, hidden, relevant in chunks(validation):
             audience = members[0].audience(users)
             scores = [member.scores(audience) for member in members]
-            lists = [masked_top_k(each, depth_of(objective) + _EXTRA_DEPTH, hidden)[0] for each in scores]
+            lists = [masked_top_k(each, depth_of(objective) + _EXTRA_DEPTH, hidden, bulk=True)[0] for each in scores]
             items = _distinct(np.hstack(lists))
             gathered = np.stack([np.take_along_axis(each.numpy(), items, 1) for each in scores], axis=1)
             pieces.append((items, gathered, np.take_along_axis(relevant, items, 1), validation.counts[users]))

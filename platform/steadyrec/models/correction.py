@@ -68,8 +68,8 @@ def _best(
     hits, depth = [], depth_of(objective)
     for users, hidden, relevant in chunks(validation):
         scores = model.scores(model.audience(users))
-        changed = [masked_top_k(apply(scores, change), depth, hidden)[0] for change in changes]
-        lists = np.stack([*changed, masked_top_k(scores, depth, hidden)[0]])
+        changed = [masked_top_k(apply(scores, change), depth, hidden, bulk=True)[0] for change in changes]
+        lists = np.stack([*changed, masked_top_k(scores, depth, hidden, bulk=True)[0]])
         hits.append(np.take_along_axis(relevant[None], lists, 2) & (lists != NO_ITEM))
     counts = validation.counts[validation.counts > 0]
     results = np.array([objective_by_user(each, counts, objective) for each in np.concatenate(hits, axis=1)])

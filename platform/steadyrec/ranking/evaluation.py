@@ -30,7 +30,7 @@ class Evaluation:
 
 def evaluate(model: Recommender, held_out: HeldOut, cutoffs: Sequence[int] = CUTOFFS) -> Evaluation:
     users = np.flatnonzero(held_out.counts)
-    top_items, _ = model.top_k(users, max(cutoffs), hidden=held_out.hidden[users])
+    top_items, _ = model.top_k(users, max(cutoffs), hidden=held_out.hidden[users], bulk=True)
     hits = find_hits(top_items, held_out.relevant[users])
     return Evaluation(users, top_items, hits, accuracy(hits, held_out.counts[users], cutoffs))
 

@@ -85,11 +85,13 @@ class Recommender:
         fresh: csr_array | None = None,
         allowed: Sequence[np.ndarray | None] | None = None,
         chunk: int | None = None,
+        bulk: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each user's best items and their scores, padded with NO_ITEM. Memory follows the chunk.
 
         The other arguments have a row for each of `users`: the items to leave out, the items that they have had
         since training (all of an UNKNOWN user's history), and the only items that they may get.
+        `bulk` is faster for many users, after a pause to load a kernel that no request should wait for.
         """
         chunk = chunk or int(np.clip(_SCORES_PER_CHUNK // len(self.items), *_CHUNK_ROWS))
         shape = len(users), min(k, len(self.items))
@@ -101,7 +103,7 @@ class Recommender:
                 if only is not None:
                     kept = scores[row, only]
                     scores[row].fill_(-torch.inf)[only] = kept
-            items[rows], best[rows] = masked_top_k(scores, k, _sliced(hidden, rows))
+            items[rows], best[rows] = masked_top_k(scores, k, _sliced(hidden, rows), bulk)
         return items, best
 
     def recommend(self, user: str | int | None = None, **request: Any) -> "Answer":

@@ -38,6 +38,7 @@ class IndexedRecommender(Recommender):
         fresh: csr_array | None = None,
         allowed: Sequence[np.ndarray | None] | None = None,
         chunk: int | None = None,
+        bulk: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rows that the index cannot fill, and those with an allow list or no history, are ranked exactly."""
         hidden = rows_of(self.seen, np.full(len(users), UNKNOWN)) if hidden is None else hidden

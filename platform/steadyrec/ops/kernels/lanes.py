@@ -100,6 +100,22 @@ def total(typing: Any, lanes: Any) -> Any:
     return types.float32(lanes), emit
 
 
+@intrinsic
+def above(typing: Any, lanes: Any, floor: Any) -> Any:
+    """A bit for each lane, of at most 64, that is set if the lane is above the floor."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        tests = builder.fcmp_ordered(">", values[0], _spread(context, builder, values[1], floor, lanes))
+        return builder.zext(builder.bitcast(tests, ir.IntType(lanes.count)), ir.IntType(64))
+
+    return types.uint64(lanes, floor), emit
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(bits), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
 def _elementwise(instruction: Callable[..., Any]) -> Any:
     """A function of lanes, and of more lanes or a number."""
 
