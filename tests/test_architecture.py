@@ -45,3 +45,15 @@ def test_help_imports_nothing_heavy():
     assert "sweep" in finished.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "pyarrow", "torch", "ray", "mlflow"}
+
+
+@pytest.mark.parametrize(
+    ("modules", "absent"),
+    [
+        ("steadyrec.data.load, steadyrec.models.fitting", {"duckdb", "platformdirs"}),  # GPU images lack these
+        ("steadyrec.ranking.answers, steadyrec.ranking.storage", {"numba"}),  # a request must not wait for it
+    ],
+)
+def test_a_part_loads_no_library_that_it_can_do_without(modules, absent):
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True)
+    assert not absent & set(loaded.split())

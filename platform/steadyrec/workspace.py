@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_data_path
 from pyarrow import ArrowException, fs
 
 from steadyrec.errors import InputError, without_password
@@ -24,7 +23,7 @@ class Workspace:
     @classmethod
     def open(cls, home: str | os.PathLike[str] | None = None) -> "Workspace":
         """The workspace at `home`, else at STEADYREC_HOME, else in the user's data folder."""
-        location = os.fspath(home or os.environ.get("STEADYREC_HOME") or user_data_path("steadyrec"))
+        location = os.fspath(home or os.environ.get("STEADYREC_HOME") or _default_home())
         if "://" in location and not location.startswith("file://"):
             return cls(location.rstrip("/"))
         folder = Path(fs.FileSystem.from_uri(location)[1] if "://" in location else location).expanduser().resolve()
@@ -105,3 +104,9 @@ def content_hash(*inputs: object) -> str:
         digest.update(f"{len(content)}:".encode())
         digest.update(content)
     return digest.hexdigest()[:32]
+
+
+def _default_home() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("steadyrec")

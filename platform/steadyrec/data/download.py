@@ -5,8 +5,6 @@ import uuid
 import zipfile
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from steadyrec.console import say
 from steadyrec.data.named import Download, NamedDataset
 from steadyrec.errors import InputError
@@ -16,6 +14,8 @@ _TIMEOUT_SECONDS = 20
 
 
 def download_folder(dataset: NamedDataset, workspace: Workspace) -> Path:
+    from platformdirs import user_cache_path
+
     root = Path(workspace.location) if workspace.is_local else user_cache_path("steadyrec")
     return root / "downloads" / dataset.folder
 

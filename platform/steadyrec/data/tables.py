@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import duckdb
 import pyarrow as pa
 
 from steadyrec.data.columns import header_line
 from steadyrec.data.files import Source
 from steadyrec.errors import InputError, first_line
+
+if TYPE_CHECKING:
+    import duckdb  # Elsewhere imported on use, so that training runs on a stock GPU image.
 
 MAX_ROW_BYTES = 4 * 2**20
 MAX_COLUMNS = 1_000
@@ -69,8 +72,10 @@ def read_sheet(source: Source, encoding: str | None, asked: Iterable[str | None]
 
 
 @contextmanager
-def database(origin: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def database(origin: str) -> Iterator["duckdb.DuckDBPyConnection"]:
     """A connection that downloads nothing, writes nothing and fails in one line."""
+    import duckdb
+
     settings = {"autoinstall_known_extensions": False, "temp_directory": "", "arrow_large_buffer_size": True}
     try:
         with duckdb.connect(config=settings) as connection:  # type: ignore[arg-type]
@@ -87,7 +92,7 @@ def check_width(origin: str, columns: int) -> None:
         )
 
 
-def _cause(error: duckdb.Error) -> str:
+def _cause(error: Exception) -> str:
     """DuckDB's finding, without its advice on options that users of steadyrec cannot set."""
     message = str(error)
     line = re.search(r"(?:Line:|in line) (\d+)", message)
@@ -114,9 +119,11 @@ def _decode(source: Source, copy: Path, encoding: str | None) -> None:
 
 
 def _read_delimited(
-    connection: duckdb.DuckDBPyConnection, path: Path, origin: str, top: list[str], has_header: bool
+    connection: "duckdb.DuckDBPyConnection", path: Path, origin: str, top: list[str], has_header: bool
 ) -> tuple[pa.Table, str]:
     """The cells from the line `top[0]` on, and their separator."""
+    import duckdb
+
     separators, commonest = max((top[0].count(separator), separator) for separator in ",;\t|")
     check_width(origin, separators)
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
@@ -158,7 +165,7 @@ def _read_delimited(
     return table.slice(0, len(table) - 1), delimiter if width > 1 else " "
 
 
-def _read_json(connection: duckdb.DuckDBPyConnection, path: str, origin: str) -> pa.Table:
+def _read_json(connection: "duckdb.DuckDBPyConnection", path: str, origin: str) -> pa.Table:
     """Every value as text. Inferred types would rewrite ids that look like dates, UUIDs or numbers."""
     options = f"format = 'auto', maximum_object_size = {MAX_ROW_BYTES}"
     find_keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM read_json_objects(?, {options}) LIMIT {MAX_COLUMNS + 1}"
