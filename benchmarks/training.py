@@ -126,10 +126,10 @@ def main() -> None:
         measured = recbole_seconds(arguments.recbole, split, SETTINGS, sorted(tasks))
         recbole = {f"RecBole {task}": seconds for task, seconds in measured.items()}
     for name in arguments.works:
-        rounds = {"lightgcn": 11, "sgl-all": 1, "simgcl-all": 1, "stage-1": 1}.get(name, 2)
+        rounds = {"lightgcn": 15, "sgl-all": 3, "simgcl-all": 1, "stage-1": 1}.get(name, 5)
         seconds = median_seconds(contenders(name, context), rounds) | recbole
         ours, peers = seconds["steadyrec"], [peer for peer in WORKS[name][2] if peer in seconds]
-        compared = [[peer, f"{seconds[peer]:.2f}", f"{seconds[peer] / ours:.1f}"] for peer in peers]
+        compared = [[peer, f"{seconds[peer]:.3f}", f"{seconds[peer] / ours:.1f}"] for peer in peers]
         rows += [[name, f"{ours:.3f}", *each] for each in compared or [[]]]
     print(f"{split.train.matrix.nnz:,} training edges, {device}, {torch.get_num_threads()} threads, {SETTINGS}")
     print_table(["work", "seconds", "peer", "its seconds", "times ours"], rows)

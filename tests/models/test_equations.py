@@ -181,6 +181,19 @@ def test_cllmr_loses_nothing_by_gating_only_the_nodes_that_a_loss_reads(loss):
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.parametrize("loss", ["bpr", "softmax", "directau"])
+def test_a_users_own_loss_may_read_any_node_and_call_the_one_that_it_extends(loss):
+    network, _ = network_of("cllmr", loss=loss, spectrum_rank=4)
+
+    class Extended(type(network.ranking_loss)):
+        def forward(self, vectors, batch):
+            assert vectors.any(1).all()
+            return super().forward(vectors, batch)
+
+    network.ranking_loss.__class__ = Extended
+    assert network(replace(BATCH, triples=BATCH.triples[:, :5], edges=BATCH.edges[:5])).isfinite()
+
+
 def test_cllmr_counterfactual_inference():
     network, table = network_of("cllmr", layers=2, spectrum_rank=4)
     part, side = network.part(0.3), network.alignment.items

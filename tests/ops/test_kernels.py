@@ -31,8 +31,7 @@ cases = given(seed=st.integers(0, 1000), width=st.sampled_from([8, 16, 32, 48, 6
 @contextmanager
 def shared_between(threads):
     """The work is cut up for that many threads, however many cores there are."""
-    launch._pool_size()
-    with patch.object(launch, "thread_count", lambda: threads), patch.object(launch, "_pool_size", lambda: threads):
+    with patch.object(launch._POOL, "size", threads), patch.object(launch, "thread_count", lambda: threads):
         yield
 
 
@@ -133,7 +132,7 @@ def test_score_gaps_to_the_second_derivative(seed, width, threads):
 def test_rows_of_a_length(seed, width, threads):
     (table,) = random_tables(seed, (5, width))
     with shared_between(threads):
-        plain.assert_same_with_gradients(of_length(table, 2.5), 2.5 * normalize(table), [table])
+        check_twice(of_length(table, 2.5), 2.5 * normalize(table), [table])
         assert not of_length(torch.zeros(2, width)).any()
 
 
@@ -187,10 +186,13 @@ def test_shapes_that_do_not_fit_are_refused_and_not_read():
         lambda: graph.multiply_at(short, torch.tensor([0])),
         lambda: graph.multiply_at(right, torch.tensor([graph.nodes])),
         lambda: score_gaps(short, torch.full((3, 1), len(short))),
+        lambda: score_gaps(short, torch.full((3, 1), -1)),
+        lambda: graph.entry_dots(right, right.double()),
+        lambda: mean_log_partition(right, right[:0]),
         lambda: mean_log_partition(right, torch.ones(4, 32)),
         lambda: mean_log_partition(right, right, groups=[5, 500]),
     ):
-        with pytest.raises((ValueError, IndexError)):
+        with pytest.raises((ValueError, IndexError, TypeError)):
             call()
 
 
@@ -208,3 +210,24 @@ def test_a_second_process_compiles_nothing_and_torch_keeps_its_threads(tmp_path)
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NUM_THREADS": "5"}
     printed = [subprocess.check_output([sys.executable, "-c", _FIRST_STEP], env=variables, text=True) for _ in range(2)]
     assert printed == ["True 2\n", "False 2\n"]
+
+
+_THREADS_THEN_A_FORK = """
+import multiprocessing, torch
+from concurrent.futures import ThreadPoolExecutor
+from steadyrec.ops.units import of_length
+torch.set_num_threads(2)
+table = torch.full((5000, 16), 3.0)
+def corner(_):
+    return float(of_length(table)[-1, -1])
+with ThreadPoolExecutor(4) as threads:
+    found = set(threads.map(corner, range(400)))
+with multiprocessing.get_context("fork").Pool(1) as child:
+    print(*found, *child.map_async(corner, [0]).get(120))
+"""
+
+
+@pytest.mark.parametrize("pool", ["default", "workqueue"])
+def test_kernels_run_from_several_threads_and_after_a_fork(pool):
+    variables = os.environ | {"NUMBA_THREADING_LAYER": pool}
+    assert subprocess.check_output([sys.executable, "-c", _THREADS_THEN_A_FORK], env=variables) == b"0.25 0.25\n"

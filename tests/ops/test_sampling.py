@@ -32,3 +32,9 @@ def test_negatives_are_uniform():
     sampler = sampler_of(np.array([[1, 0, 1, 1, 0, 0, 0, 1]]))
     negatives = np.concatenate([triples_of(sampler, 1)[2] for _ in range(500)])
     assert chisquare(np.bincount(negatives)[[1, 4, 5, 6]]).pvalue > 0.01
+
+
+@given(limit=st.integers(1, 60))
+def test_the_distinct_nodes_of_the_first_triples(limit):
+    batch = next(sampler_of(random_matrix(12, 9)).epoch(50))
+    assert [side.tolist() for side in batch.distinct(limit)] == [sorted(set(row[:limit])) for row in batch.triples[:2]]

@@ -39,3 +39,9 @@ def test_ranking_in_bulk_gives_the_very_same_lists(items, k, hidden_share, level
     scores = order * np.sort(scores) if order else scores
     hidden = csr_array(generator.random(scores.shape) < hidden_share)
     np.testing.assert_equal(*(masked_top_k(torch.tensor(scores), k, hidden, bulk) for bulk in (True, False)))
+
+
+def test_ranking_in_bulk_does_not_hide_a_nan():
+    scores = torch.randn(40, 700, generator=torch.Generator().manual_seed(0))
+    scores[torch.arange(40), torch.arange(40) * 17] = torch.nan
+    np.testing.assert_equal(masked_top_k(scores, 5, bulk=True), masked_top_k(scores, 5))

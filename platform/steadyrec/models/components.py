@@ -92,6 +92,11 @@ class Backbone(nn.Module):
 class RankingLoss(nn.Module):
     """Pulls users towards their positives."""
 
+    def __init_subclass__(cls) -> None:
+        # What a parent reads says nothing of a new `forward`.
+        if "forward" in vars(cls) and "nodes_read" not in vars(cls):
+            cls.nodes_read = RankingLoss.nodes_read  # type: ignore[method-assign]
+
     def start_epoch(self, epoch: int) -> None:
         """Called before each epoch, counted from 1."""
 

@@ -125,7 +125,8 @@ class SimGCL(Contrastive):
         return view
 
     def views(self, table: Tensor, nodes: Tensor, others: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        vectors, product = self.encode(table, self.graph), self.graph.multiply(table.detach())
+        vectors = self.encode(table, self.graph)
+        product = self.graph.multiply(table.detach()) if self.layers > 1 else table  # A lone layer is the last.
         # Propagation is linear and the noise a constant, so both views have the clean pass's gradient, and share it.
         own = vectors.index_select(0, nodes)
         clean = own, own if others is nodes else _rows(vectors, others)

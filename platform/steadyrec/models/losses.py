@@ -19,11 +19,6 @@ def bpr_terms(vectors: Tensor, batch: Batch) -> Tensor:
     return softplus(score_gaps(vectors, batch.send(batch.triples)))
 
 
-def units_read(vectors: Tensor, batch: Batch) -> Tensor:
-    assert batch.read is not None
-    return of_length(vectors.index_select(0, batch.send(batch.read)))
-
-
 def uniformity(units: Tensor) -> Tensor:
     """log mean exp(-2 |a - b|^2) over pairs of different rows, which have unit length."""
     if len(units) < 2:
@@ -67,9 +62,9 @@ class SampledSoftmax(RankingLoss):
         return np.concatenate([*batch.triples[:2], drawn])
 
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        users, positives, negatives = units_read(vectors, batch).split(
-            [len(batch), len(batch), self.settings.negatives]
-        )
+        nodes = SampledSoftmax.nodes_read(self, batch) if batch.read is None else batch.read
+        units = of_length(vectors.index_select(0, batch.send(nodes)))
+        users, positives, negatives = units.split([len(batch), len(batch), self.settings.negatives])
         users = users / self.settings.softmax_temperature
         logits = row_dots(users, positives)
         return mean_log_partition(users, negatives, logits, less=logits)
@@ -99,7 +94,7 @@ class DirectAU(RankingLoss):
         return batch.triples[:2].ravel()
 
     def forward(self, vectors: Tensor, batch: Batch) -> Tensor:
-        users, positives = units_read(vectors, batch).chunk(2)
+        users, positives = of_length(vectors.index_select(0, batch.send(batch.triples[:2].ravel()))).chunk(2)
         size = self.settings.uniformity_size
         spread = (uniformity(users[:size]) + uniformity(positives[:size])) / 2
         return (users - positives).square().sum(1).mean() + self.settings.uniformity_weight * spread

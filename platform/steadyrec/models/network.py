@@ -34,10 +34,7 @@ class Network(nn.Module):
         vectors, backbone_loss = self.backbone(table, batch)
         aligned, alignment_loss = self.alignment(vectors, batch)
         views_loss = self.views.loss(table, vectors, batch) if self.views else 0.0
-        total = self.ranking_loss(aligned, batch)
-        for loss in backbone_loss, alignment_loss, views_loss:
-            total = total + loss if isinstance(loss, Tensor) or loss else total
-        return total
+        return self.ranking_loss(aligned, batch) + (backbone_loss + alignment_loss + views_loss)
 
     @torch.no_grad()
     def part(self, counterfactual: float = 0.0) -> VectorPart:

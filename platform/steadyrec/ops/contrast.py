@@ -15,6 +15,7 @@ from steadyrec.ops.units import of_length
 _TILE_ENTRIES = {"cpu": 1 << 18}  # about the size of the caches of two cores
 _ACCELERATOR_TILE_ENTRIES = 1 << 26
 _FEWEST_TILE_ROWS = 64
+_MOST_THREAD_COPIES = 1 << 26  # numbers; in the kernel each thread has a gradient for every candidate
 
 Sizes = Sequence[int] | None
 
@@ -37,7 +38,8 @@ def mean_log_partition(
     if extra is None:
         extra = anchors.new_full((len(anchors),), -math.inf)
     sizes = (groups, candidate_groups or groups) if groups else ([len(anchors)], [len(candidates)])
-    if not (len(anchors), len(candidates), len(extra)) == (*map(sum, sizes), len(anchors)):
+    lengths = len(anchors), len(candidates), len(extra), len(sizes[0])
+    if lengths != (*map(sum, sizes), len(anchors), len(sizes[1])) or min(*sizes[0], *sizes[1]) < 1:
         raise ValueError(f"Runs of {sizes} do not fit {len(anchors)} anchors and {len(candidates)} candidates.")
     if anchors.shape[1] != candidates.shape[1]:
         raise ValueError(f"Anchors of {anchors.shape[1]} columns cannot face candidates of {candidates.shape[1]}.")
@@ -72,7 +74,8 @@ class _MeanLogPartition(torch.autograd.Function):
     ) -> Tensor:
         starts = [[0, *accumulate(side)] for side in sizes]
         weights = torch.cat([anchors.new_full((size,), 1 / size) for size in sizes[0]])
-        compute = _by_kernel if kernels.suit(anchors) else _by_tiles
+        roomy = torch.get_num_threads() * candidates.numel() <= _MOST_THREAD_COPIES
+        compute = _by_kernel if roomy and kernels.suit(anchors) else _by_tiles
         logs, *gradients = compute(anchors, candidates, extra, weights, skip_own, *starts)
         ctx.save_for_backward(*gradients, weights, (extra - logs).exp_() if ctx.needs_input_grad[2] else None)
         return weights.dot(logs if less is None else logs - less)

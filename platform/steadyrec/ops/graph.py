@@ -95,13 +95,13 @@ class Graph:
         return total
 
     def multiply_at(self, vectors: Tensor, nodes: Tensor) -> Tensor:
-        """Those nodes' rows of A x."""
+        """Those nodes' rows of A x, differentiable once."""
         if self._can_skip_rows(vectors):
             return _LastLayerAt.apply(vectors, self, nodes, None)
         return self.multiply(vectors).index_select(0, nodes)
 
     def propagate_at(self, vectors: Tensor, layers: int, nodes: Tensor) -> Tensor:
-        """Those nodes' rows of the sum of layers."""
+        """Those nodes' rows of the sum of layers, differentiable once."""
         if layers and self._can_skip_rows(vectors):
             return _LastLayerAt.apply(vectors, self, nodes, layers - 1)
         return self.propagate(vectors, layers).index_select(0, nodes)

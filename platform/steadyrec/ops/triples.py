@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,7 +15,7 @@ def score_gaps(vectors: Tensor, triples: Tensor) -> Tensor:
     if not kernels.suit(vectors):
         users, positives, negatives = vectors.index_select(0, triples.flatten()).unflatten(0, (3, -1))
         return row_dots(users, negatives - positives)
-    if triples.numpy().max(initial=0) >= len(vectors):
+    if triples.numpy().view(np.uint64).max() >= len(vectors):  # Unsigned, so that a negative one is huge.
         raise IndexError(f"The triples name nodes beyond the {len(vectors)} vectors.")
     return _Gaps.apply(vectors, triples)
 

@@ -48,6 +48,8 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, lanes: Lanes) -> Any:
+    if (kinds[0].dtype, kinds[0].ndim, kinds[0].layout) != (types.float32, 2, "C"):
+        raise TypeError(f"Lanes need a contiguous float32 table, not {kinds[0]}.")
     table = context.make_array(kinds[0])(context, builder, values[0])
     row, column = (context.cast(builder, values[place], kinds[place], types.intp) for place in (1, 2))
     start = builder.add(builder.mul(row, builder.extract_value(table.shape, 1)), column)
@@ -102,10 +104,10 @@ def total(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def above(typing: Any, lanes: Any, floor: Any) -> Any:
-    """A bit for each lane, of at most 64, that is set if the lane is above the floor."""
+    """A bit for each lane, of at most 64, that is set if the lane is above the floor, or either is NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        tests = builder.fcmp_ordered(">", values[0], _spread(context, builder, values[1], floor, lanes))
+        tests = builder.fcmp_unordered(">", values[0], _spread(context, builder, values[1], floor, lanes))
         return builder.zext(builder.bitcast(tests, ir.IntType(lanes.count)), ir.IntType(64))
 
     return types.uint64(lanes, floor), emit

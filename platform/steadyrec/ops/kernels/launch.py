@@ -1,9 +1,11 @@
 """Compiles a kernel once for each machine, and runs it on torch's threads."""
 
 import hashlib
+import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -12,6 +14,11 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from steadyrec.errors import InputError
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise InputError("Training and evaluation need Numba's compiler. Unset NUMBA_DISABLE_JIT.")
 
 # Numba notices a change in a kernel's own file alone, so the cached code is also named after the files that it calls.
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:8]
@@ -50,24 +57,39 @@ class Kernel:
         if (threads := thread_count()) == 1:
             for turn in range(turns):
                 self._alone(Share(0, 1, turn), *arrays)
-        elif threads == _pool_size():
-            self._together(threads, turns, *arrays)
         else:
+            _POOL.run(self._together, threads, turns, *arrays)
+
+
+class _Pool:
+    """Numba's threads. Where it finds OpenMP they are torch's own. Its other pools are slower beside torch's."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()  # Without OpenMP, two launches at once abort the process.
+
+    @cached_property
+    def size(self) -> int:
+        before, size = torch.get_num_threads(), numba.get_num_threads()
+        torch.set_num_threads(before)  # Starting the pool resets OpenMP's count.
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "size", 1))  # No thread survives a fork.
+        return size
+
+    def run(self, function: Callable[..., None], threads: int, *arguments: Any) -> None:
+        with self._lock:
+            if threads == self.size:
+                return function(threads, *arguments)
             numba.set_num_threads(threads)
-            self._together(threads, turns, *arrays)
-            numba.set_num_threads(_pool_size())
+            function(threads, *arguments)
+            return numba.set_num_threads(self.size)
+
+
+_POOL = _Pool()
 
 
 def thread_count() -> int:
     wanted = torch.get_num_threads()
-    return min(wanted, _pool_size()) if wanted > 1 else 1
-
-
-@cache
-def _pool_size() -> int:
-    before, size = torch.get_num_threads(), numba.get_num_threads()
-    torch.set_num_threads(before)  # Numba's pool is torch's OpenMP pool, and starting it resets the count.
-    return size
+    return min(wanted, _POOL.size) if wanted > 1 else 1
 
 
 def _compiled(function: Any, name: str, parallel: bool = False) -> Any:

@@ -10,7 +10,7 @@ from steadyrec.ops.kernels.launch import Kernel, Share, portion
 
 @Kernel
 def top_k(share: Share, scores: ndarray, groups: int, best: ndarray, columns: ndarray, settled: ndarray) -> None:
-    """Fills the rows whose best scores have no ties, and marks them as settled.
+    """Fills the rows whose best scores have no tie or NaN, and marks them as settled.
 
     The columns are dealt into groups, a multiple of 16 and at most half of them. The
     maxima of k + 1 groups give a floor that few scores pass.
@@ -45,6 +45,8 @@ def _rank(values: ndarray, places: ndarray, count: int, best: ndarray, columns: 
     for rank in range(len(columns)):
         columns[rank] = -1
     for candidate in range(count):
+        if np.isnan(values[0, candidate]):
+            return False
         rank = _count_above(values, count, values[0, candidate])
         if rank < len(columns):
             if columns[rank] >= 0:

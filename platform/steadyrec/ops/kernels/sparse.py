@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, uint32, uint64
+from numba import int64, njit, uint32, uint64
 from numpy import ndarray
 
 from steadyrec.ops.kernels.dense import clear
@@ -24,7 +24,7 @@ def own_rows(offsets: ndarray, share: Share) -> Any:
 
 @njit
 def _overlap(nodes: Any, side: tuple[int, int]) -> Any:
-    return range(uint32(max(nodes.start, side[0])), uint32(min(nodes.stop, side[1])))
+    return range(uint32(max(int64(nodes.start), side[0])), uint32(min(int64(nodes.stop), side[1])))
 
 
 @njit(inline="always")
@@ -62,11 +62,11 @@ def _sum_columns(
 def _push(message: Any, column: int, node: int, matrix: Any, own: Any, out: ndarray, ahead: int) -> None:
     """Adds a weighted message to those of the node's neighbours that are this thread's own."""
     offsets, neighbours, weights = matrix
-    ahead = uint64(ahead if offsets[node + 1] + ahead < len(neighbours) else 0)
+    reach = uint64(ahead if offsets[node + 1] + ahead < len(neighbours) else 0)
     for entry in entries_of(offsets, node):
         neighbour = neighbours[entry]
         if own.start <= neighbour < own.stop:
-            prefetch(out, neighbours[entry + ahead], column, message)
+            prefetch(out, neighbours[entry + reach], column, message)
             store(out, neighbour, column, load(out, neighbour, column, message) + message * weights[entry])
 
 
