@@ -40,7 +40,7 @@ LITERAL = PlainMethods(context_of())
 @pytest.fixture(autouse=True, params=["kernels", "torch"])
 def _each_path(request, monkeypatch):
     if request.param == "torch":
-        monkeypatch.setattr(kernels, "suit", lambda table: False)
+        monkeypatch.setattr(kernels, "suit", lambda *_: False)
 
 
 def network_of(method, **settings):

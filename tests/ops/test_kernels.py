@@ -116,7 +116,7 @@ def test_the_edge_perceptron_to_the_second_derivative(seed, width, threads):
     hidden, output = random_tables(seed, (graph.nodes, width), (1, width))
     with shared_between(threads):
         literal = hidden[ends].sum(1).relu() @ output[0]
-        check_twice(edge_perceptron(graph, ends.int(), hidden, output), literal, [hidden, output])
+        check_twice(edge_perceptron(graph, ends.int(), hidden, hidden * output), literal, [hidden, output])
 
 
 @cases

@@ -10,13 +10,14 @@ from steadyrec.ops import kernels
 from steadyrec.ops.graph import Graph, sampled_dots, sum_rows
 
 
-def edge_perceptron(graph: Graph, ends: Tensor, hidden: Tensor, output: Tensor) -> Tensor:
+def edge_perceptron(graph: Graph, ends: Tensor, hidden: Tensor, weighted: Tensor) -> Tensor:
     """output . relu(hidden[a] + hidden[b]), for the edges (a, b) that `ends` lists in the graph's order.
 
-    Once the active units are known it is linear, so no derivative, of any order, needs a vector for each edge.
+    `weighted` is hidden x output, and carries the whole gradient: once the active units are known the perceptron is
+    linear, so no derivative, of any order, needs a vector for each edge.
     """
-    units = (_RecomputedUnits if kernels.suit(hidden) else _StoredUnits)(graph, ends, hidden.detach())
-    return _Linear.apply(hidden * output, units.to_edges, units.to_nodes)
+    units = (_RecomputedUnits if kernels.suit(hidden, 32) else _StoredUnits)(graph, ends, hidden.detach())
+    return _Linear.apply(weighted, units.to_edges, units.to_nodes)
 
 
 class _StoredUnits:
@@ -59,3 +60,16 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return _Linear.apply(gradient, *ctx.arguments), None, None
+
+
+class Joined(torch.autograd.Function):
+    """`torch.cat`, whose second derivative would fill a whole table with zeros for each piece."""
+
+    @staticmethod
+    def forward(ctx: Any, *pieces: Tensor) -> Tensor:
+        ctx.sizes = [len(piece) for piece in pieces]
+        return torch.cat(pieces)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
+        return gradient.split(ctx.sizes)

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from scipy.linalg import helmert
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, linear
 
 from steadyrec.data.dataset import TrainingSet
 from steadyrec.models.components import Backbone, Component, Context
@@ -18,7 +18,7 @@ from steadyrec.models.devices import resolve_device, seeded
 from steadyrec.models.evidence import Inputs
 from steadyrec.models.losses import bpr_terms
 from steadyrec.ops.adam import Adam
-from steadyrec.ops.edges import edge_perceptron
+from steadyrec.ops.edges import Joined, edge_perceptron
 from steadyrec.ops.graph import Graph
 from steadyrec.ops.sampling import Batch, TripleSampler
 from steadyrec.ops.units import of_length
@@ -107,9 +107,16 @@ class InvariantGenerator(nn.Module):
         """Eq. 5 before its sigmoid. The first layer is linear, so each half runs once a node and not once an edge."""
         masked = of_length(self.vectors(self.backbone.graph), DIMENSIONS**0.5)
         users, items = masked.split(list(self.context.train.matrix.shape))
-        for_users, for_items = self.hidden.weight.chunk(2, dim=1)
-        halves = torch.cat([users @ for_users.T + self.hidden.bias, items @ for_items.T])
-        return edge_perceptron(self.backbone.graph, self.ends, halves, self.output.weight) + self.output.bias
+
+        def halves(weight: Tensor, bias: Tensor) -> Tensor:
+            for_users, for_items = weight.chunk(2, dim=1)
+            return Joined.apply(linear(users, for_users, bias), linear(items, for_items))
+
+        with torch.no_grad():
+            hidden = halves(self.hidden.weight, self.hidden.bias)
+        output = self.output.weight[0]
+        weighted = halves(self.hidden.weight * output[:, None], self.hidden.bias * output)
+        return edge_perceptron(self.backbone.graph, self.ends, hidden, weighted) + self.output.bias
 
     def invariant_vectors(self, logits: Tensor) -> Tensor:
         """Node vectors over M_I: the Top-τ edges, each weighted by its score."""

@@ -33,6 +33,12 @@ def entries_of(offsets: ndarray, node: int) -> Any:
     return range(uint32(offsets[node]), uint32(offsets[node + 1]))
 
 
+@njit(inline="always")
+def ahead_of(neighbours: ndarray, entry: int) -> int:
+    """A node that will be needed soon."""
+    return neighbours[min(uint64(entry) + uint64(_ENTRIES_AHEAD), uint64(len(neighbours) - 1))]
+
+
 @njit
 def _sum_columns(
     zero: Any, column: int, nodes: Any, matrix: Any, table: ndarray, addend: ndarray, out: ndarray
@@ -124,6 +130,7 @@ def entry_dots(
     for node in own_rows(offsets, share):
         own = load(left, node, 0, zero)
         for entry in entries_of(offsets, node):
+            prefetch(right, ahead_of(neighbours, entry), 0, zero)
             products, column = own * load(right, neighbours[entry], 0, zero), 16
             while column < right.shape[1]:
                 products += load(left, node, column, zero) * load(right, neighbours[entry], column, zero)
