@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import steadyrec
 
-NAMES = "training", "ranking", "commands", "reading", "scale", "llm", "sweep", "serving"
+NAMES = "training", "ranking", "limits", "commands", "reading", "scale", "llm", "sweep", "serving"
 
 
 def runs(name: str, arguments: argparse.Namespace, scratch: str) -> Iterator[list[str]]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import steadyrec
 from fake_engine import asked
 from small_stage import judged, run_stage, small_split
 from steadyrec.data.dataset import NodeText
@@ -90,6 +91,18 @@ def test_several_settings_are_scored_as_ray_tasks(tmp_path, ray_session, monkeyp
     found = scores.stored_scores(train, settings, Workspace.open(tmp_path), seed=4)
     assert (len(found), in_this_process) == (2, [])
     np.testing.assert_array_equal(found[settings[1].key].logits, causal_scores(train, settings[1], 4).logits)
+
+
+def test_causal_scores_are_trained_on_the_device_that_was_asked_for(tmp_path, monkeypatch):
+    devices = []
+
+    def watched(train, settings, seed, device):
+        devices.append(device)
+        return causal_scores(train, settings, seed, device)
+
+    monkeypatch.setattr(scores, "causal_scores", watched)
+    steadyrec.train("demo", "invgcn", {"epochs": 1, "scorer": "random"}, device="cpu", home=tmp_path)
+    assert devices == ["cpu"]
 
 
 def test_arrays_of_format_1_still_open():

@@ -43,7 +43,7 @@ def train(
     if reason := obstacle(recipe, split, llm) or recipe.obstacle(split.train):
         raise InputError(f"{method} cannot run on this data: {reason}")
 
-    prepared = prepare(split, [recipe], llm, preparation, workspace, seed)
+    prepared = prepare(split, [recipe], llm, preparation, workspace, seed, device=str(processor))
     values = recipe.values()
     with progress("Epochs", values.get("epochs", 1)) as advance:
         fitted = fit(

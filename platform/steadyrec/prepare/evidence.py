@@ -38,10 +38,11 @@ def prepare(
     workspace: Workspace,
     seed: int = 0,
     on_stop: Callable[[dict[str, Any]], object] | None = None,
+    device: str | None = None,
 ) -> Prepared:
     """Compute what the recipes need, from the training set alone. Whatever the workspace holds is reused.
 
-    If the stage is interrupted, `on_stop` is told what it had cost by then.
+    If the stage is interrupted, `on_stop` is told what it had cost by then. Causal scores are trained on `device`.
     """
     recipes, train = list(recipes), split.train
     judged: dict[str, list[ViewSettings]] = {}
@@ -63,7 +64,7 @@ def prepare(
             asker = stack.enter_context(Asker(llm_options.for_demo() if split.synthetic else llm_options, workspace))
             stage = Stage(asker, split, prepare_options, to_embed, bool(judged))
         started = time.monotonic()
-        scores = stored_scores(train, [recipe.causal for recipe in recipes if recipe.causal], workspace, seed)
+        scores = stored_scores(train, [recipe.causal for recipe in recipes if recipe.causal], workspace, seed, device)
         summary: dict[str, Any] = {"model": None, **Usage().as_json(), "steps": {}}
         summary["score_seconds"] = round(time.monotonic() - started, 2)
         causal = {key: CausalEvidence(each.logits) for key, each in scores.items()}

@@ -14,7 +14,11 @@ from steadyrec.workspace import Workspace, content_hash
 
 
 def stored_scores(
-    train: TrainingSet, settings: Iterable[CausalScoreSettings], workspace: Workspace, seed: int
+    train: TrainingSet,
+    settings: Iterable[CausalScoreSettings],
+    workspace: Workspace,
+    seed: int,
+    device: str | None = None,
 ) -> dict[str, CausalScores]:
     """The scores by each setting's key. Only those that the workspace lacks are computed."""
     folder = workspace / "scores"
@@ -22,7 +26,7 @@ def stored_scores(
     missing = {name: each for name, each in named.items() if not has_arrays(folder, name)}
     if missing:
         with progress("causal scores", len(missing)) as advance:
-            for name, scores in zip(missing, _computed(train, missing, seed), strict=True):
+            for name, scores in zip(missing, _computed(train, missing, seed, device), strict=True):
                 write_arrays(folder, name, vars(scores))
                 advance(1)
         torch.cuda.empty_cache()  # vLLM starts only on a GPU that is nearly free.
@@ -30,7 +34,9 @@ def stored_scores(
     return {each.key: CausalScores(*read_arrays(folder, name, *keys)) for name, each in named.items()}
 
 
-def _computed(train: TrainingSet, missing: Mapping[str, CausalScoreSettings], seed: int) -> Iterable[CausalScores]:
+def _computed(
+    train: TrainingSet, missing: Mapping[str, CausalScoreSettings], seed: int, device: str | None
+) -> Iterable[CausalScores]:
     if len(missing) > 1:
         import ray
 
@@ -39,7 +45,7 @@ def _computed(train: TrainingSet, missing: Mapping[str, CausalScoreSettings], se
 
         if join():
             graph = ray.put(replace(train, reviews=None, user_text=NodeText(), item_text=NodeText()))
-            share = capacity().trial_resources()
+            share = capacity().trial_resources(0 if device == "cpu" else None)
             task: Any = ray.remote(causal_scores).options(num_cpus=share["cpu"], num_gpus=share["gpu"])
-            return map(ray.get, [task.remote(graph, each, seed) for each in missing.values()])
-    return (causal_scores(train, each, seed) for each in missing.values())
+            return map(ray.get, [task.remote(graph, each, seed, device) for each in missing.values()])
+    return (causal_scores(train, each, seed, device) for each in missing.values())

@@ -106,8 +106,8 @@ class Sweep:
             # Which edges are judged depends on all who ask, and must not change when the sweep is extended.
             recipes += filter(judged, self._space.evidence_recipes())
         with self._timed("evidence"):
-            count = partial(Spending.add, self.folder)
-            prepared = prepare(split, recipes, self._llm, self._preparation, self._workspace, self._seed, count)
+            count, device = partial(Spending.add, self.folder), "cpu" if gpu_share == 0 else None
+            prepared = prepare(split, recipes, self._llm, self._preparation, self._workspace, self._seed, count, device)
         if any(recipe.uses_llm for recipe in recipes):
             budget.started += self._seconds["evidence"]
         spending = count(prepared.summary)
