@@ -71,7 +71,10 @@ def load(client):
 
     def ask():
         while not done.wait(0.01):
-            reply = client.post("/recommend", json={"user": 1})
+            try:
+                reply = client.post("/recommend", json={"user": 1})
+            except httpx.RemoteProtocolError:  # A kept-alive connection was closed, so a client asks once more.
+                reply = client.post("/recommend", json={"user": 1})
             version = reply.is_success and reply.json()["model_version"]
             replies[reply.status_code, version, version and ids(reply.json()) == EXPECTED[version]] += 1
 
