@@ -65,7 +65,7 @@ def process(command, **options):
 
 
 @contextmanager
-def load(client):
+def load(client, resend=False):
     """Keep asking, and count the replies by status, version, and whether the items are that version's."""
     replies, done = Counter(), Event()
 
@@ -74,6 +74,8 @@ def load(client):
             try:
                 reply = client.post("/recommend", json={"user": 1})
             except httpx.RemoteProtocolError:  # A kept-alive connection was closed, so a client asks once more.
+                if not resend:
+                    raise
                 reply = client.post("/recommend", json={"user": 1})
             version = reply.is_success and reply.json()["model_version"]
             replies[reply.status_code, version, version and ids(reply.json()) == EXPECTED[version]] += 1
@@ -133,7 +135,7 @@ def test_the_command_from_start_to_stop(workspace, fresh_machine):
         [victim, _] = [each for each in family if each.is_running() and each.name().startswith("ray::ServeRepli")]
         victim.kill()
         assert survivors([victim]) == []
-        with load(client) as replies:
+        with load(client, resend=True) as replies:
             wait_for(lambda: set(versions(client)) - first_replicas)
         assert set(replies) == {(200, "1", True)}
 

@@ -40,9 +40,9 @@ class Side(nn.Module):
     def __init__(self, text: Tensor, spectrum: Tensor, width: int, settings: CLLMRSettings) -> None:
         super().__init__()
         self.settings, self.text_width = settings, text.shape[1]
-        self.spectrum_scale = 1 / float(spectrum.square().mean().sqrt())
-        self.inputs = torch.cat([text, spectrum * self.spectrum_scale], dim=1)  # X, and M at the text's size
-        size = settings.spectrum_noise * self.spectrum_scale
+        scale = 1 / float(spectrum.square().mean().sqrt())
+        self.inputs = torch.cat([text, spectrum * scale], dim=1)  # X, and M at the text's size
+        size = settings.spectrum_noise * scale
         self.noise = NoisePool(len(spectrum), spectrum.shape[1], size, text.device, settings.unit_noise)
         kind = SpectrumEncoder if settings.encoder == "spectrum" else PlainEncoder
         self.encoder = kind(text.shape[1], spectrum.shape[1], width)
